@@ -1,0 +1,1 @@
+# cbx-info and cbx-bench.

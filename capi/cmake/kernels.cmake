@@ -1,0 +1,44 @@
+# cbx_embed_kernels(<target> <symbol> <file.cu>)
+#
+# Compiles a file to a fat binary and adds it to <target> as `extern "C" const unsigned char
+# <symbol>[]`. The image has machine code for each of CBX_ARCHITECTURES and PTX for the last, which
+# later GPUs compile when they load it.
+
+function(cbx_gencode_flags out)
+  set(architectures ${CBX_ARCHITECTURES})
+  if(architectures STREQUAL "all")
+    execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code
+                    OUTPUT_VARIABLE listed COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "[0-9]+" architectures "${listed}")
+    list(REMOVE_DUPLICATES architectures)
+  endif()
+  list(SORT architectures COMPARE NATURAL)
+  list(GET architectures -1 newest)
+  list(TRANSFORM architectures REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1")
+  set(${out} ${architectures} "-gencode=arch=compute_${newest},code=compute_${newest}" PARENT_SCOPE)
+endfunction()
+
+function(cbx_embed_kernels target symbol source)
+  cmake_path(ABSOLUTE_PATH source)
+  set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin")
+  set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c")
+  cbx_gencode_flags(gencode)
+  add_custom_command(
+    OUTPUT "${fatbin}"
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -std=c++17 -O3 ${gencode} --threads 0
+            -Wno-deprecated-gpu-targets "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
+            "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
+            "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/include"
+            -MD -MF "${fatbin}.d" -o "${fatbin}" "${source}"
+    DEPENDS "${source}"
+    DEPFILE "${fatbin}.d"
+    COMMENT "Compiling kernels ${symbol}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_command(
+    OUTPUT "${wrapper}"
+    COMMAND "${CMAKE_COMMAND}" "-Dinput=${fatbin}" "-Doutput=${wrapper}" "-Dsymbol=${symbol}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake"
+    DEPENDS "${fatbin}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${wrapper}")
+endfunction()

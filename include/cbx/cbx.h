@@ -1,0 +1,336 @@
+/* cbx: many small copies between host and GPU, at close to the speed of one large copy.
+ *
+ *   cbx_chunk chunks[2] = {{device_a, host_a, 64}, {device_b, host_b, 4096}};
+ *   if (cbx_copy_bytes_ex(chunks, 2, NULL, stream) != CBX_OK) puts(cbx_last_error());
+ *
+ * These hold for every function:
+ *  - It is thread-safe, and never throws, aborts or exits. Like CUDA itself, it must not be called
+ *    from a host function that a stream is running.
+ *  - An error other than CBX_ERROR_PARTIAL means that nothing was queued. After any error the
+ *    library stays usable, as far as the CUDA context does.
+ *  - The calling thread's current CUDA context is left as it was found.
+ *  - A struct that starts with `struct_size` may grow at its end. Zero it, then set `struct_size`
+ *    to its sizeof. A shorter struct is accepted, a longer input only if its extra bytes are zero,
+ *    and an output is written as far as both sides know it.
+ *
+ * Loading the library does nothing; the first call that needs a device opens the driver. A child
+ * forked after that call gets CBX_ERROR_UNSUPPORTED, since CUDA does not survive a fork. On a
+ * machine with no GPU the host back end runs: its "device" memory is ordinary memory, and its
+ * streams finish their work during the call.
+ */
+#ifndef CBX_CBX_H
+#define CBX_CBX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define CBX_VERSION_MAJOR 1
+#define CBX_VERSION_MINOR 0
+#define CBX_VERSION_PATCH 0
+#define CBX_VERSION (CBX_VERSION_MAJOR * 10000 + CBX_VERSION_MINOR * 100 + CBX_VERSION_PATCH)
+
+#if defined(__GNUC__)
+#define CBX_API __attribute__((visibility("default")))
+#else
+#define CBX_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors --------------------------------------------------------------------------------- */
+
+typedef int32_t cbx_status;
+enum {
+  CBX_OK,
+  CBX_ERROR_INVALID_ARGUMENT,
+  CBX_ERROR_OUT_OF_MEMORY,
+  CBX_ERROR_UNSUPPORTED, /* a valid request that this driver, device or state cannot serve */
+  CBX_ERROR_NO_DEVICE,
+  CBX_ERROR_DRIVER,
+  CBX_ERROR_PARTIAL,   /* failed after some work was queued: the destinations are undefined, and
+                          all memory must live until the stream has passed the call */
+  CBX_ERROR_NOT_READY, /* the answer of a query; leaves cbx_last_error alone */
+  CBX_ERROR_TIMEOUT,
+  CBX_ERROR_INTERNAL /* later releases may add more */
+};
+
+/* This thread's last failure in words, or "". Valid until the thread's next failure. */
+CBX_API const char* cbx_last_error(void);
+
+/* "CBX_OK", "CBX_ERROR_DRIVER" and so on. Never NULL. */
+CBX_API const char* cbx_status_name(cbx_status status);
+
+/* ---- Copying -------------------------------------------------------------------------------- */
+
+/* A cudaStream_t or CUstream. NULL is the legacy default stream, even in a program compiled for
+ * per-thread default streams: pass cudaStreamPerThread for those. */
+typedef void* cbx_stream;
+
+/* Copies one range, as cudaMemcpyAsync does: a list of one chunk with the default options. */
+CBX_API cbx_status cbx_copy_bytes(void* dst, const void* src, size_t size, cbx_stream stream);
+
+typedef struct cbx_chunk {
+  void* dst;
+  const void* src;
+  size_t size;
+} cbx_chunk;
+
+/* When host memory is touched. Device and managed memory, and pinned destinations, are always
+ * touched in stream order.
+ *
+ *   order        pageable source     pinned source       pageable destination
+ *   AUTO         read before return  stream order        filled before return
+ *   STREAM       stream order        stream order        stream order
+ *   DURING_CALL  read before return  read before return  filled before return
+ *   ANY          until the copy ends until the copy ends as STREAM, or before return
+ *
+ * A read outside stream order need not see earlier work in the stream. Filling before return first
+ * waits for the stream. Memory that is not finished with on return must live until the stream has
+ * passed the copy. Every order holds on every route, driver and stream.
+ *
+ * STREAM calls, and AUTO calls with no pageable memory, do not wait for the stream (beyond a full
+ * driver queue or the first kernel load). Other calls may wait for their own stream when staging is
+ * at its cap. No call waits for another stream.
+ *
+ * Under graph capture the copy becomes part of the graph. What is in stream order is read at each
+ * replay, DURING_CALL host sources are copied into memory that the graph owns, and ANY means
+ * STREAM. AUTO with pageable memory, and any filling before return, are refused with
+ * CBX_ERROR_UNSUPPORTED; the capture stays valid. */
+enum { CBX_ORDER_AUTO, CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL, CBX_ORDER_ANY };
+
+/* Where memory lives. As a promise in cbx_options, a space spares cbx its questions to the driver,
+ * and the bounds check with them. PAGEABLE may be promised for any host memory, which is then
+ * treated as pageable. DEVICE means the stream's own device; PINNED, memory that this device
+ * reaches at the same address. */
+enum {
+  CBX_SPACE_UNKNOWN,
+  CBX_SPACE_PAGEABLE,
+  CBX_SPACE_PINNED,
+  CBX_SPACE_DEVICE,
+  CBX_SPACE_MANAGED
+};
+
+/* How bytes move. AUTO takes the cheapest way for each part of the list.
+ *
+ *   ASYNC     one driver copy for each chunk
+ *   BATCH     the driver's batch call
+ *   COALESCE  chunks with close device addresses are packed into runs, one transfer for each
+ *   KERNEL    one scatter/gather kernel for many chunks
+ *
+ * A chunk of at most CBX_COALESCE_MAX_CHUNK bytes (32 KiB) joins a run if its gap to the run's end,
+ * on the device side, is under CBX_COALESCE_MAX_GAP (4 KiB). Runs form in device-address order and
+ * never cross an allocation. On download any such gap is bridged. On upload only a gap that lies
+ * inside `fresh` and holds no other chunk is, with zeros; elsewhere only touching chunks join.
+ *
+ * A route that was asked for falls back in these cases only:
+ *  - BATCH to ASYNC: on drivers before 12.8, on the legacy default stream, and under capture.
+ *  - COALESCE to ASYNC: for a chunk that joins no run, for one that is not between host and device,
+ *    and where the order keeps the host side from being touched during the call.
+ *  - KERNEL to what AUTO picks: with CBX_FLAG_NO_KERNEL or CBX_KERNEL=off, where the driver cannot
+ *    load the kernel, and for memory that the stream's device does not reach at the same address.
+ *  - Chunks from host to host are copied by the CPU on every route, and reported as ASYNC. */
+enum { CBX_ROUTE_AUTO, CBX_ROUTE_ASYNC, CBX_ROUTE_BATCH, CBX_ROUTE_COALESCE, CBX_ROUTE_KERNEL };
+
+enum {
+  /* Also refuse overlapping destinations, a destination that overlaps a source, a source inside
+   * `fresh` and a false promise. Costs a sort. CBX_CHECK=1 sets it for every call. */
+  CBX_FLAG_CHECK = 1,
+  /* Launch no kernel: for a GPU that is full of compute. */
+  CBX_FLAG_NO_KERNEL = 2
+};
+
+/* What one call did. Written on failure too. */
+typedef struct cbx_report {
+  uint32_t struct_size;
+  uint32_t routes;    /* bit (1 << route) for each route used; a run sets only COALESCE */
+  uint64_t transfers; /* driver copies of payload, each batch entry counted */
+  uint64_t batch_calls;
+  uint64_t kernel_launches;
+  uint64_t runs;
+  uint64_t coalesced_chunks;
+  uint64_t staged_bytes; /* payload and bridged gaps */
+  uint64_t failed_chunk; /* UINT64_MAX if none is at fault */
+} cbx_report;
+
+/* All zero but struct_size means the defaults. */
+typedef struct cbx_options {
+  uint32_t struct_size;
+  uint32_t order;     /* CBX_ORDER_ */
+  uint32_t dst_space; /* CBX_SPACE_: a promise about every destination */
+  uint32_t src_space; /* and about every source */
+  uint32_t route;     /* CBX_ROUTE_: a preference; the report says what ran */
+  uint32_t flags;     /* CBX_FLAG_ */
+  void* fresh;        /* a destination block whose uncovered bytes the caller gives up */
+  size_t fresh_size;
+  cbx_report* report; /* may be NULL */
+} cbx_options;
+
+/* Copies a list of chunks: any sizes, any alignments, any mix of directions and spaces. Only the
+ * chunks' bytes change, except inside `fresh`. `options` may be NULL.
+ *
+ * The call is ordered in its stream as a whole; its chunks have no order among themselves, so no
+ * destination may overlap another or a source. The list may be freed on return. Empty lists
+ * succeed, and so do empty chunks, whatever their pointers.
+ *
+ * Refused before anything is queued, with "chunk N" and the cause: a null pointer, a range that
+ * wraps, a chunk that runs past its device allocation, an unknown enum or flag, a count above 2^28.
+ *
+ * A chunk that runs past a host registration is split there. One that starts in pageable memory is
+ * pageable throughout. A registration that lies inside one 4 KiB page and was not made by
+ * cbx_host_register may be taken for pageable when the list also names unregistered bytes of that
+ * page; CBX_ORDER_STREAM and CBX_ORDER_DURING_CALL read both kinds alike.
+ *
+ * Work uses the stream's context. A default stream belongs to the thread's current context, else
+ * to the primary context of the device that the thread selected, else to that of the list's device
+ * memory, else to device 0. */
+CBX_API cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count,
+                                     const cbx_options* options, cbx_stream stream);
+
+/* Says in words how cbx_copy_bytes_ex would move a list, and copies nothing. Refuses what that call
+ * would refuse. Like snprintf, it writes at most `capacity` bytes, the last a NUL; `length`, which
+ * may be NULL, receives the length of the whole text. The wording may change between releases. */
+CBX_API cbx_status cbx_copy_explain(const cbx_chunk* chunks, size_t count,
+                                    const cbx_options* options, cbx_stream stream, char* text,
+                                    size_t capacity, size_t* length);
+
+/* ---- Memory, streams and events -------------------------------------------------------------- */
+/* Conveniences, for programs without CUDA's headers: the copy calls take CUDA's own memory and
+ * streams just as well. They use the thread's current context, else the primary context of the
+ * device that the thread selected, else that of device 0. */
+
+/* Memory aligned to 256 bytes. A size of zero gives NULL. */
+CBX_API cbx_status cbx_alloc(size_t size, uint32_t space, void** ptr);
+
+/* Frees what cbx_alloc returned; NULL is fine. May wait for the whole device, as cudaFree does. */
+CBX_API cbx_status cbx_free(void* ptr);
+
+/* Pins existing host memory for every device, and undoes that. Unregistering may wait for the whole
+ * device. */
+CBX_API cbx_status cbx_host_register(void* ptr, size_t size);
+CBX_API cbx_status cbx_host_unregister(void* ptr);
+
+/* The stream does not block on the legacy default stream. Destroying it lets its work finish. */
+CBX_API cbx_status cbx_stream_create(cbx_stream* stream);
+CBX_API cbx_status cbx_stream_query(cbx_stream stream); /* CBX_OK or CBX_ERROR_NOT_READY */
+CBX_API cbx_status cbx_stream_sync(cbx_stream stream);
+CBX_API cbx_status cbx_stream_destroy(cbx_stream stream);
+
+/* A cudaEvent_t or CUevent. One that was never recorded counts as complete. */
+typedef void* cbx_event;
+
+CBX_API cbx_status cbx_event_create(cbx_event* event);
+CBX_API cbx_status cbx_event_record(cbx_event event, cbx_stream stream);
+CBX_API cbx_status cbx_event_query(cbx_event event); /* CBX_OK or CBX_ERROR_NOT_READY */
+CBX_API cbx_status cbx_event_sync(cbx_event event);
+CBX_API cbx_status cbx_event_destroy(cbx_event event);
+
+/* Makes later work in the stream wait for the event. The caller does not wait. */
+CBX_API cbx_status cbx_stream_wait_event(cbx_stream stream, cbx_event event);
+
+/* Loads cbx's kernels into the stream's context and allocates its first staging. After it no copy
+ * in that context loads code, which can wait for running kernels. */
+CBX_API cbx_status cbx_warm_up(cbx_stream stream);
+
+/* Gives the memory that cbx has cached, and is not using, back to the driver. May wait for the
+ * whole device. */
+CBX_API cbx_status cbx_trim(void);
+
+/* ---- Devices --------------------------------------------------------------------------------- */
+
+/* The host back end has one device. */
+CBX_API cbx_status cbx_device_count(int32_t* count);
+
+/* Selects the device that this thread uses while it has no current CUDA context; -1 undoes it. */
+CBX_API cbx_status cbx_device_select(int32_t device);
+
+/* The device that this thread's allocations go to. */
+CBX_API cbx_status cbx_device_current(int32_t* device);
+
+enum { CBX_BACKEND_CUDA = 1, CBX_BACKEND_HOST = 2 };
+
+typedef struct cbx_capabilities {
+  uint32_t struct_size;
+  uint32_t backend;            /* CBX_BACKEND_ */
+  uint32_t driver_version;     /* 12080 for CUDA 12.8; 0 on the host back end */
+  uint32_t routes;             /* bit (1 << route) for each route that works */
+  uint32_t compute_capability; /* 90 for 9.0 */
+  uint32_t multiprocessors;
+  int32_t numa_node; /* -1 if unknown */
+  uint32_t reserved;
+  uint64_t memory_bytes;
+  char name[128];
+  char why_no_batch[256];  /* "" if the route works */
+  char why_no_kernel[256]; /* likewise */
+} cbx_capabilities;
+
+/* Describes a device. Loads the kernels into its primary context, to learn whether they load. */
+CBX_API cbx_status cbx_device_capabilities(int32_t device, cbx_capabilities* capabilities);
+
+/* ---- Settings, counters and the log ---------------------------------------------------------- */
+/* Settings have the names of their environment variables, which are read once, at first use. Those
+ * marked per_device also take a suffix: CBX_STAGING_LIMIT_DEV_1 is for device 1 alone. */
+
+/* Takes effect for later calls. NULL goes back to the environment's value or the default. An
+ * unknown name or a bad value is an error and changes nothing. CBX_BACKEND is fixed once a device
+ * has been used. */
+CBX_API cbx_status cbx_setting_set(const char* name, const char* value);
+
+enum { CBX_ORIGIN_DEFAULT, CBX_ORIGIN_ENVIRONMENT, CBX_ORIGIN_CALL };
+
+typedef struct cbx_setting {
+  uint32_t struct_size;
+  uint32_t origin;     /* CBX_ORIGIN_ */
+  uint32_t per_device; /* 1 or 0 */
+  uint32_t reserved;
+  const char* name; /* these three live as long as the process */
+  const char* default_value;
+  const char* help;
+  char value[256]; /* in a form that cbx_setting_set accepts */
+} cbx_setting;
+
+CBX_API cbx_status cbx_setting_get(const char* name, cbx_setting* setting);
+
+/* The name of each setting in turn, from 0; NULL after the last. */
+CBX_API const char* cbx_setting_name(size_t index);
+
+/* Totals for the process. They only grow, except the last two. */
+typedef struct cbx_counters {
+  uint32_t struct_size;
+  uint32_t reserved;
+  uint64_t calls; /* copy calls, failed ones included */
+  uint64_t failed_calls;
+  uint64_t chunks; /* these two count calls that succeeded */
+  uint64_t bytes;
+  uint64_t transfers; /* these six are sums of cbx_report's */
+  uint64_t batch_calls;
+  uint64_t kernel_launches;
+  uint64_t runs;
+  uint64_t coalesced_chunks;
+  uint64_t staged_bytes;
+  uint64_t staging_waits; /* times a call waited for its stream because staging was at its cap */
+  uint64_t staging_bytes; /* pinned memory that the staging pools hold now */
+  uint64_t graph_bytes;   /* pinned memory that graphs hold now, or that is cached for them */
+} cbx_counters;
+
+CBX_API cbx_status cbx_counters_get(cbx_counters* counters);
+
+enum { CBX_LOG_OFF, CBX_LOG_ERROR, CBX_LOG_WARNING, CBX_LOG_INFO, CBX_LOG_DEBUG };
+
+typedef void (*cbx_log_callback)(uint32_t level, const char* message, void* user_data);
+
+/* Sends the lines that CBX_LOG lets through to a callback instead of stderr; NULL undoes it. The
+ * callback runs only on a thread that is inside a cbx call, on several at once if several are, and
+ * must not call cbx. When this returns, the callback it replaced is no longer running. */
+CBX_API cbx_status cbx_log_set_callback(cbx_log_callback callback, void* user_data);
+
+/* The loaded library's CBX_VERSION, and the same as "1.0.0". */
+CBX_API uint32_t cbx_version(void);
+CBX_API const char* cbx_version_string(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* CBX_CBX_H */

@@ -1,0 +1,18 @@
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+
+# Everything below the C entry points. The unit tests link it too.
+add_library(cbx_internals STATIC)
+set_target_properties(cbx_internals PROPERTIES
+  C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(cbx_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(cbx_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS} cbx_cuda_headers)
+
+# Both are used as headers alone: spdlog's own target would link the shared fmt.
+target_include_directories(cbx_internals SYSTEM PUBLIC
+  "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>"
+  "$<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>")
+target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
+
+target_sources(cbx_internals PRIVATE
+  core/error.cpp)
