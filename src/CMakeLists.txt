@@ -9,9 +9,9 @@ target_include_directories(cbx_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include
 target_link_libraries(cbx_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS} cbx_cuda_headers)
 
 # Both are used as headers alone: spdlog's own target would link the shared fmt.
-target_include_directories(cbx_internals SYSTEM PUBLIC
-  "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>"
-  "$<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>")
+get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
+get_target_property(spdlog_headers spdlog::spdlog_header_only INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(cbx_internals SYSTEM PUBLIC ${fmt_headers} ${spdlog_headers})
 target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
 
 target_sources(cbx_internals PRIVATE
