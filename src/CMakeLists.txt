@@ -15,4 +15,6 @@ target_include_directories(cbx_internals SYSTEM PUBLIC ${fmt_headers} ${spdlog_h
 target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
 
 target_sources(cbx_internals PRIVATE
+  backend/kernels/images.cpp
   core/error.cpp)
+cbx_embed_kernels(cbx_internals cbx_copy_fatbin backend/kernels/kernels.cu)

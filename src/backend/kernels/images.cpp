@@ -1,0 +1,29 @@
+#include "backend/kernels/images.hpp"
+
+#include <array>
+
+extern "C" const unsigned char cbx_copy_fatbin[];
+
+namespace cbx::impl {
+namespace {
+
+template <class Shared, class Arguments>
+void run_on_cpu(const void* argument, unsigned blocks, unsigned /*threads*/) {
+  Arguments arguments;
+  std::memcpy(&arguments, argument, sizeof arguments);
+  Shared shared;
+  for (unsigned index = 0; index < blocks; ++index) {
+    kernels::run(kernels::block{index, blocks}, shared, arguments);
+  }
+}
+
+#define CBX_DESCRIBE(name, shared_type, argument_type)                \
+  kernel{&copy_kernels, "cbx_" #name, sizeof(kernels::argument_type), \
+         run_on_cpu<kernels::shared_type, kernels::argument_type>},
+constexpr std::array table{CBX_COPY_KERNELS(CBX_DESCRIBE)};
+
+}  // namespace
+
+constinit const kernel_image copy_kernels{cbx_copy_fatbin, table};
+
+}  // namespace cbx::impl

@@ -1,0 +1,21 @@
+// The GPU's entry points.
+#include "backend/kernels/catalogue.hpp"
+
+// Without this the compiler copies the argument to local memory when its address is taken.
+#if __CUDA_ARCH__ >= 700
+#define CBX_IN_PLACE __grid_constant__
+#else
+#define CBX_IN_PLACE
+#endif
+
+namespace cbx::impl::kernels {
+
+#define CBX_DEFINE(name, shared_type, argument_type)             \
+  extern "C" __global__ void __launch_bounds__(block_threads, 2) \
+      cbx_##name(const CBX_IN_PLACE argument_type arguments) {   \
+    __shared__ shared_type shared;                               \
+    run(block{blockIdx.x, gridDim.x}, shared, arguments);        \
+  }
+CBX_COPY_KERNELS(CBX_DEFINE)
+
+}  // namespace cbx::impl::kernels
