@@ -8,7 +8,9 @@ add_library(cbx_unit_main STATIC unit_main.cpp)
 target_link_libraries(cbx_unit_main PUBLIC cbx_catch)
 
 # Free of Catch2, so that plain programs can use it too.
-add_library(cbx_fixture STATIC target.cpp)
+add_library(cbx_fixture STATIC
+  block.cpp buffer.cpp cleanup.cpp context.cpp copy_list.cpp cuda.cpp graph.cpp stream.cpp target.cpp)
+target_compile_options(cbx_fixture PRIVATE -O1)
 target_include_directories(cbx_fixture PUBLIC ..)
 target_link_libraries(cbx_fixture PUBLIC cbx cbx_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 

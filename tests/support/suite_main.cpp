@@ -10,11 +10,11 @@ namespace {
 const char* excluded_tags(cbx::test::target on) {
   switch (on) {
     case cbx::test::target::host:
-      return "~[.]~[cuda]~[stand_in]~[gpu]";
+      return "~[cuda]~[stand_in]~[gpu]";
     case cbx::test::target::stand_in:
-      return "~[.]~[host]~[gpu]";
+      return "~[host]~[gpu]";
     default:
-      return "~[.]~[host]~[stand_in]";
+      return "~[host]~[stand_in]";
   }
 }
 
@@ -22,6 +22,10 @@ const char* excluded_tags(cbx::test::target on) {
 
 int main(int argc, char** argv) {
   std::vector<const char*> arguments(argv, argv + argc);
+  // Catch2 2 runs hidden cases under a filter that only excludes.
+  if (argc == 1 || argv[1][0] == '-' || argv[1][0] == '~') {
+    arguments.push_back("~[.]");
+  }
   arguments.push_back(excluded_tags(cbx::test::current_target()));
   return cbx::test::run_catch(static_cast<int>(arguments.size()), arguments.data());
 }
