@@ -15,6 +15,40 @@ target_include_directories(cbx_internals SYSTEM PUBLIC ${fmt_headers} ${spdlog_h
 target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
 
 target_sources(cbx_internals PRIVATE
+  backend/backend.cpp
+  backend/cuda/cuda_backend.cpp
+  backend/cuda/driver.cpp
+  backend/cuda/memory.cpp
+  backend/cuda/modules.cpp
+  backend/cuda/streams.cpp
+  backend/host/host_backend.cpp
   backend/kernels/images.cpp
-  core/error.cpp)
+  backend/residents.cpp
+  core/counters.cpp
+  core/error.cpp
+  core/log.cpp
+  core/parse.cpp
+  core/settings.cpp
+  core/settings_store.cpp
+  core/settings_table.cpp
+  engine/address_map.cpp
+  engine/call.cpp
+  engine/checks.cpp
+  engine/classify.cpp
+  engine/context_state.cpp
+  engine/copy.cpp
+  engine/crew.cpp
+  engine/execute.cpp
+  engine/graph_memory.cpp
+  engine/host_tasks.cpp
+  engine/packing.cpp
+  engine/pipeline.cpp
+  engine/placement.cpp
+  engine/request.cpp
+  engine/staging.cpp
+  engine/workspace.cpp
+  planner/explain.cpp
+  planner/plan.cpp
+  planner/runs.cpp
+  planner/waves.cpp)
 cbx_embed_kernels(cbx_internals cbx_copy_fatbin backend/kernels/kernels.cu)

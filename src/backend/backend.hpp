@@ -38,9 +38,11 @@ class context {
   // Pinned, device or managed memory. Releasing it may wait for the whole device.
   [[nodiscard]] virtual void* allocate(std::size_t size, space kind) = 0;
   virtual void release(void* memory, space kind) = 0;
-  [[nodiscard]] virtual pinned_block allocate_pinned(std::size_t size) = 0;
+  [[nodiscard]] pinned_block allocate_pinned(std::size_t size);
   virtual void register_host(void* memory, std::size_t size) = 0;
   virtual void unregister_host(void* memory) = 0;
+  // Where this context's kernels find pinned memory.
+  [[nodiscard]] virtual address device_address_of(void* pinned) = 0;
 
   // Device memory from a pool of cbx's own, in stream order. Neither call waits.
   [[nodiscard]] virtual void* allocate_in_stream(std::size_t size, cbx_stream stream) = 0;
@@ -122,6 +124,8 @@ class backend {
   // that of device 0.
   [[nodiscard]] virtual context& context_of(cbx_stream stream, int selected, chunk_span hints) = 0;
   [[nodiscard]] virtual context& primary_context(int device) = 0;
+  // One that exists already, if any does: for calls that work from every context.
+  [[nodiscard]] virtual context& any_context() = 0;
   // False once the context was destroyed or reset, which took its memory and events with it.
   [[nodiscard]] virtual bool is_alive(context& target) = 0;
 
@@ -134,6 +138,10 @@ class backend {
 backend& active_backend();
 // Null before first use.
 backend* opened_backend() noexcept;
+// Fails in a child forked after first use, where no lock of the library's can be trusted.
+void refuse_if_forked();
+// Refuses a number that is no device's.
+int checked_device(int device);
 
 // The calling thread's choice of device, or -1.
 int& selected_device() noexcept;

@@ -1,0 +1,34 @@
+// The frame around every entry point that takes cbx_options.
+#pragma once
+
+#include "boundary.hpp"
+#include "engine/call.hpp"
+
+namespace cbx::impl {
+
+// Reads the options, and sets `report` as soon as it is known to be usable. Null means defaults.
+request read_options(const cbx_options* options, cbx_report*& report);
+
+// Translates the exception being handled; once work was queued, into CBX_ERROR_PARTIAL.
+cbx_status translate_failure(const char* function, outcome& result) noexcept;
+
+// Counts the call, and writes its report unless that is null.
+void finish_call(const outcome& result, cbx_status status, cbx_report* report) noexcept;
+
+// Runs `body(const request&, outcome&)`, which queues work.
+template <class Body>
+cbx_status reported_call(const char* function, const cbx_options* options, Body&& body) noexcept {
+  const profiler_range range(function);
+  outcome result;
+  cbx_report* report = nullptr;
+  cbx_status status = CBX_OK;
+  try {
+    body(read_options(options, report), result);
+  } catch (...) {
+    status = translate_failure(function, result);
+  }
+  finish_call(result, status, report);
+  return status;
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,24 @@
+// The log. Only a thread that is inside a cbx call may write to it, since a user's callback runs
+// there: never a worker or a host function.
+#pragma once
+
+#include <cbx/cbx.h>
+#include <fmt/format.h>
+
+#include <cstdint>
+
+namespace cbx::impl {
+
+void set_log_level(std::uint32_t level) noexcept;
+void set_log_callback(cbx_log_callback callback, void* user_data);
+bool is_logged(std::uint32_t level) noexcept;
+void write_log(std::uint32_t level, fmt::string_view format, fmt::format_args args) noexcept;
+
+template <class... Args>
+void log(std::uint32_t level, fmt::format_string<Args...> format, Args&&... args) noexcept {
+  if (is_logged(level)) {
+    write_log(level, format, fmt::make_format_args(args...));
+  }
+}
+
+}  // namespace cbx::impl

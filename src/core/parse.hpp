@@ -1,0 +1,33 @@
+// Values as people type them. The parsers refuse with the cause alone; callers add the name.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace cbx::impl {
+
+// Strips blanks, line ends and matching quotes from both ends.
+std::string_view trimmed(std::string_view text);
+std::string lowered(std::string_view text);
+
+// A user's text, made safe and short enough for one line of a message.
+std::string shown(std::string_view text);
+
+// 32768, 32K, 32 kb, 32KiB, 0x8000, 32,768 and 0.5M. Every unit is a power of 1,024.
+std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most);
+std::string format_size(std::uint64_t bytes);
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
+double parse_positive(std::string_view text);
+bool parse_switch(std::string_view text);
+
+// The index of a word. An entry may list other spellings after the first: "warning|warn".
+std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words);
+
+// Insertions, deletions and substitutions that turn one text into the other.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
+}  // namespace cbx::impl

@@ -1,0 +1,14 @@
+// The process's settings. `current_config`, in config.hpp, reads them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/settings_store.hpp"
+
+namespace cbx::impl {
+
+void set_setting(std::string_view name, std::optional<std::string_view> text);
+settings_store::value get_setting(std::string_view name);
+
+}  // namespace cbx::impl

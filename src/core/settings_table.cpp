@@ -1,0 +1,142 @@
+#include "core/settings_table.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.hpp"
+#include "core/parse.hpp"
+
+namespace cbx::impl {
+namespace {
+
+template <class Field>
+std::string choose(std::string_view text, Field& field,
+                   std::initializer_list<std::string_view> words) {
+  const std::size_t index = parse_choice(text, words);
+  field = static_cast<Field>(index);
+  const std::string_view spellings = words.begin()[index];
+  return std::string(spellings.substr(0, spellings.find('|')));
+}
+
+template <bool config::*Field>
+std::string apply_switch(std::string_view text, config& target) {
+  target.*Field = parse_switch(text);
+  return target.*Field ? "on" : "off";
+}
+
+template <std::size_t config::*Field, std::size_t Least, std::size_t Most>
+std::string apply_size(std::string_view text, config& target) {
+  target.*Field = parse_size(text, Least, Most);
+  return format_size(target.*Field);
+}
+
+std::string apply_threads(std::string_view text, config& target) {
+  if (lowered(trimmed(text)) == "auto") {
+    target.threads = automatic_threads;
+    return "auto";
+  }
+  target.threads = static_cast<int>(parse_count(text, 0, 64));
+  return std::to_string(target.threads);
+}
+
+std::string apply_blocks(std::string_view text, config& target) {
+  target.kernel_blocks = static_cast<unsigned>(parse_count(text, 1, 256));
+  return std::to_string(target.kernel_blocks);
+}
+
+// Costs that the text leaves out keep their values.
+std::string apply_costs(std::string_view text, config& target) {
+  const std::initializer_list<std::string_view> keys{
+      "copy", "copy_next", "batch", "batch_next", "device_next", "launch", "link", "kernel_link"};
+  constexpr std::array fields{&costs::copy,       &costs::copy_next,   &costs::batch,
+                              &costs::batch_next, &costs::device_next, &costs::launch,
+                              &costs::link,       &costs::kernel_link};
+  std::array<bool, fields.size()> given{};
+  for (text = trimmed(text); !text.empty();) {
+    const std::string_view pair = text.substr(0, text.find_first_of(",;"));
+    text.remove_prefix(std::min(text.size(), pair.size() + 1));
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos) {
+      refuse("{} is not of the form name=number", shown(pair));
+    }
+    std::size_t index = 0;
+    try {
+      index = parse_choice(pair.substr(0, equals), keys);
+    } catch (const error& problem) {
+      refuse("{} is not a cost: {}", shown(pair.substr(0, equals)), problem.what());
+    }
+    target.cost.*fields[index] = parse_positive(pair.substr(equals + 1));
+    given[index] = true;
+  }
+  std::string clean;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (given[i]) {
+      clean += fmt::format("{}{}={:.6g}", clean.empty() ? "" : ",", keys.begin()[i],
+                           target.cost.*fields[i]);
+    }
+  }
+  return clean;
+}
+
+constexpr std::array table{
+    setting{"CBX_BACKEND", "auto", false,
+            "auto, cuda or host. auto means the host back end only where there is no GPU.",
+            [](std::string_view text, config& target) {
+              return choose(text, target.backend, {"auto", "cuda|gpu", "host|cpu"});
+            }},
+    setting{"CBX_LOG", "warning", false,
+            "off, error, warning, info or debug. debug says how each call moved its list.",
+            [](std::string_view text, config& target) {
+              return choose(text, target.log_level,
+                            {"off|none|0|false|no", "error|err|errors", "warning|warn|warnings",
+                             "info|on|1|true|yes", "debug|trace"});
+            }},
+    setting{"CBX_CHECK", "off", true, "on gives every call CBX_FLAG_CHECK.",
+            apply_switch<&config::check>},
+    setting{"CBX_KERNEL", "on", true, "off gives every call CBX_FLAG_NO_KERNEL.",
+            apply_switch<&config::kernel>},
+    setting{"CBX_ROUTE", "auto", true,
+            "auto, async, batch, coalesce or kernel: the route of calls that prefer none.",
+            [](std::string_view text, config& target) {
+              return choose(text, target.preferred_route,
+                            {"auto", "async", "batch", "coalesce", "kernel"});
+            }},
+    setting{"CBX_COALESCE_MAX_CHUNK", "32KiB", true, "The largest chunk that joins a run.",
+            apply_size<&config::coalesce_max_chunk, 0, 1024 * gib>},
+    setting{"CBX_COALESCE_MAX_GAP", "4KiB", true,
+            "A chunk joins a run if its gap to it is under this. 0 forms no runs.",
+            apply_size<&config::coalesce_max_gap, 0, gib>},
+    setting{"CBX_STAGING_LIMIT", "64MiB", true,
+            "The cap on pinned staging for each context. A stream that holds none still gets one "
+            "slice.",
+            apply_size<&config::staging_limit, 0, 1024 * gib>},
+    setting{"CBX_THREADS", "auto", true,
+            "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
+            "share of the CPUs, at most 8.",
+            apply_threads},
+    setting{"CBX_KERNEL_BLOCKS", "16", true,
+            "Thread blocks that the kernel uses to copy across the bus, 1 to 256.", apply_blocks},
+    // Measured on an H200 with PCIe 5 x16.
+    setting{"CBX_COSTS",
+            "copy=6.8,copy_next=2.6,batch=7.1,batch_next=1.1,device_next=4.5,launch=10.8,link=54,"
+            "kernel_link=50",
+            true,
+            "What the planner weighs, in microseconds and GB/s. cbx-bench --tune measures them.",
+            apply_costs},
+    setting{"CBX_LIBRARY", "", false, "The library file, for the bindings that load it.",
+            [](std::string_view text, config& /*target*/) { return std::string(trimmed(text)); }},
+};
+
+}  // namespace
+
+std::span<const setting> settings_table() { return table; }
+
+config default_config() {
+  config result;
+  for (const setting& entry : table) {
+    entry.apply(entry.default_value, result);
+  }
+  return result;
+}
+
+}  // namespace cbx::impl

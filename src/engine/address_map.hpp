@@ -1,0 +1,85 @@
+// What one call has learnt about addresses. A question to the driver costs more than moving a small
+// chunk, so answers are remembered; but never past the call, since freed addresses come back as
+// other kinds of memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "backend/backend.hpp"
+#include "core/buffer.hpp"
+#include "planner/plan.hpp"
+
+namespace cbx::impl {
+
+// The driver reports no range for pageable memory, so that is remembered by the page. It tracks
+// registrations to the byte, though, and one may share a page with pageable bytes.
+enum class page_trust : std::uint8_t {
+  none,       // ask about every address
+  whole,      // one answer stands for its page: for callers that may take pinned for pageable
+  edges,      // only if no registration crosses either edge of the page
+  all_edges,  // the same, for lists so dense that the edges are cheaper to ask about than the page
+};
+
+class address_map final : public boundaries {
+ public:
+  static constexpr unsigned page_shift = 12;
+
+  void reset(context& target, bool capturing);
+
+  // Pageable memory has no range, and nor has device memory that a graph has yet to map.
+  [[nodiscard]] region find(address at, page_trust trust);
+  address end_of(address at) override;
+
+  // True if an earlier `find` with this trust would call the whole page pageable.
+  class page_test {
+   public:
+    bool operator()(address at) const {
+      const address page = at >> page_shift;
+      return (slots_[page % page_slots] & mask_) == ((page << page_shift) | expected_);
+    }
+
+   private:
+    friend address_map;
+    page_test(const std::uint64_t* slots, std::uint64_t epoch, std::uint64_t flag)
+        : slots_(slots), mask_(~flag_bits | flag), expected_(epoch | flag) {}
+
+    const std::uint64_t* slots_;
+    std::uint64_t mask_;
+    std::uint64_t expected_;
+  };
+  [[nodiscard]] page_test pageable_pages(page_trust trust) const;
+
+ private:
+  // A slot holds a page's address, then the call's epoch, then these.
+  static constexpr std::uint64_t seen = 1;        // an address in it is pageable
+  static constexpr std::uint64_t clear = 2;       // and so are both its edges
+  static constexpr std::uint64_t edge_asked = 4;  // about its first byte
+  static constexpr std::uint64_t edge_free = 8;
+  static constexpr std::uint64_t never = 16;
+  static constexpr std::uint64_t flag_bits = 31;
+  static constexpr std::size_t page_slots = 4096;
+  // Past this many allocations, inserting one costs about as much as asking again.
+  static constexpr std::size_t most_regions = 512;
+
+  std::uint64_t& slot_of(address at);
+  [[nodiscard]] region* first_after(address at) const;
+  bool edge_is_free(address page);
+  bool page_is_clear(address at, page_trust trust);
+  region ask(address at);
+
+  context* context_ = nullptr;
+  bool capturing_ = false;
+  std::uint64_t epoch_ = 0;
+  std::size_t pages_touched_ = 0;
+  buffer<region> regions_;  // by address
+  std::array<address, 64> host_blocks_{};
+  std::array<std::uint64_t, page_slots> slots_{};
+};
+
+// Registrations inside one page are invisible at its edges, so cbx tells of those that it makes.
+void note_registration(address begin, std::size_t size);
+void forget_registration(address begin) noexcept;
+bool has_hidden_registrations() noexcept;
+
+}  // namespace cbx::impl

@@ -1,0 +1,79 @@
+#include "engine/call.hpp"
+
+namespace cbx::impl {
+
+call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& result)
+    : bound_(stream, hints),
+      state_(context_state::of(*bound_)),
+      stream_(stream),
+      settings_(current_config(bound_->device())),
+      asked_(asked.under(settings_)),
+      access_{asked_.when, asked_.preferred, bound_->caps().synchronous, bound_->is_capturing(stream)},
+      result_(result) {
+  workspace_->map.reset(*bound_, capturing());
+}
+
+unsigned call::blocks_for(side dst, side src) const {
+  const unsigned whole_gpu = 2 * target().caps().multiprocessors;
+  return on_device(dst) && on_device(src) ? whole_gpu : std::min(settings_.kernel_blocks, whole_gpu);
+}
+
+graph_share& call::graph() {
+  if (graph_ == nullptr) {
+    graph_ = &graph_share::attach(state_.graphs, target(), stream_);
+  }
+  return *graph_;
+}
+
+staging_lease call::take_staging(std::size_t size, when_full policy) {
+  if (capturing()) {
+    const bool shared = policy == when_full::reuse_at_once;
+    return {shared ? graph().take_shared(size) : graph().take(size), !shared};
+  }
+  if (!stream_id_) {
+    stream_id_ = target().stream_id(stream_);
+  }
+  return state_.staging.take(
+      {stream_, *stream_id_, size, settings_.staging_limit, policy, result_.queued});
+}
+
+route call::transfer(chunk_span transfers, bool batch) {
+  batch = batch && can_batch();
+  while (!transfers.empty()) {
+    const std::size_t count = batch ? std::min(transfers.size(), context::batch_limit) : 1;
+    if (batch) {
+      target().copy_batch(transfers.first(count), stream_);
+      ++result_.report.batch_calls;
+    } else {
+      target().copy(transfers.front(), stream_);
+    }
+    result_.queued = true;
+    result_.report.transfers += count;
+    transfers = transfers.subspan(count);
+  }
+  return batch ? route::batch : route::async;
+}
+
+bool call::transfer_pageable(const chunk& bytes) {
+  if (!target().try_copy(bytes, stream_)) {
+    return false;
+  }
+  result_.queued = true;
+  ++result_.report.transfers;
+  note(route::async);
+  return true;
+}
+
+void call::defer(host_task_pool::pointer task, unsigned helpers) {
+  task->workers = &state_.workers;
+  task->helpers = helpers;
+  if (capturing()) {
+    target().call_on_host(host_task::run_again, &graph().keep(std::move(task)), stream_);
+  } else {
+    target().call_on_host(host_task::run_once, task.get(), stream_);
+    [[maybe_unused]] const host_task* const queued = task.release();
+  }
+  result_.queued = true;
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,88 @@
+// One call that queues work: its context, settings and report, and the only ways to queue.
+#pragma once
+
+#include <optional>
+
+#include "backend/kernels/images.hpp"
+#include "engine/context_state.hpp"
+#include "engine/request.hpp"
+#include "engine/workspace.hpp"
+
+namespace cbx::impl {
+
+// What a call has done so far. It outlives the call, so that a failure can be reported.
+struct outcome {
+  cbx_report report{.struct_size = sizeof(cbx_report),
+                    .routes = 0,
+                    .transfers = 0,
+                    .batch_calls = 0,
+                    .kernel_launches = 0,
+                    .runs = 0,
+                    .coalesced_chunks = 0,
+                    .staged_bytes = 0,
+                    .failed_chunk = no_item};
+  std::uint64_t chunks = 0;
+  std::uint64_t bytes = 0;
+  bool queued = false;  // or a destination was written
+};
+
+class call {
+ public:
+  // `hints` choose the device of a default stream, where nothing else does.
+  call(cbx_stream stream, const request& asked, chunk_span hints, outcome& result);
+
+  [[nodiscard]] context& target() const { return *bound_; }
+  [[nodiscard]] cbx_stream stream() const { return stream_; }
+  [[nodiscard]] const config& settings() const { return settings_; }
+  [[nodiscard]] const request& asked() const { return asked_; }
+  [[nodiscard]] const access_rules& access() const { return access_; }
+  [[nodiscard]] bool capturing() const { return access_.capturing; }
+  [[nodiscard]] workspace& scratch() const { return *workspace_; }
+  [[nodiscard]] crew& workers() const { return state_.workers; }
+  [[nodiscard]] outcome& result() const { return result_; }
+
+  // Loads the kernels if that has not been tried.
+  [[nodiscard]] bool can_launch() const { return asked_.kernel && target().load(copy_kernels).empty(); }
+  [[nodiscard]] bool can_batch() const { return !capturing() && target().takes_batches(stream_); }
+  // The most blocks that a copy may use.
+  [[nodiscard]] unsigned blocks_for(side dst, side src) const;
+
+  [[nodiscard]] std::size_t slice_size() const { return staging_pool::slice_size(settings_.staging_limit); }
+  // From the pool, or under capture from the graph.
+  staging_lease take_staging(std::size_t size, when_full policy);
+  // What the graph being captured keeps for this call.
+  graph_share& graph();
+
+  // By the driver's batch call, where that is asked for and possible. Sets no route in the report.
+  route transfer(chunk_span transfers, bool batch);
+  // False if the driver refuses the range.
+  bool transfer_pageable(const chunk& bytes);
+
+  template <class Arguments>
+  void launch(const Arguments& arguments, unsigned blocks) {
+    target().launch(kernel_for<Arguments>(), blocks, kernels::block_threads, &arguments, stream_);
+    result_.queued = true;
+    ++result_.report.kernel_launches;
+    note(route::kernel);
+  }
+
+  [[nodiscard]] host_task_pool::pointer new_task() const { return state_.tasks.take(); }
+  // Runs the task's work in stream order.
+  void defer(host_task_pool::pointer task, unsigned helpers);
+
+  void note(route used) { result_.report.routes |= bit_of(used); }
+
+ private:
+  binding bound_;
+  context_state& state_;
+  cbx_stream stream_;
+  config settings_;
+  request asked_;
+  access_rules access_;
+  workspace_loan workspace_;
+  outcome& result_;
+  std::optional<std::uint64_t> stream_id_;
+  graph_share* graph_ = nullptr;
+};
+
+}  // namespace cbx::impl

@@ -1,0 +1,219 @@
+#include "engine/classify.hpp"
+
+#include <algorithm>
+
+namespace cbx::impl {
+namespace {
+
+using window = side_finder::window;
+
+// Lists this short are handed to the driver as they are, for which each answer must be exact.
+constexpr std::size_t exact_lists = 3;
+
+// Everything but null and the last byte, so that `holds` also catches a null or wrapping range.
+constexpr window everywhere(side how, bool paged) { return {1, last_address - 1, how, paged}; }
+
+page_trust trust_for(role which, chunk_span chunks, const request& asked) {
+  if (chunks.size() <= exact_lists || asked.check) {
+    return page_trust::none;
+  }
+  // Only here would pinned memory that is taken for pageable be touched at a wrong time.
+  if (which == role::dst || asked.when != order::automatic) {
+    return page_trust::whole;
+  }
+  if (has_hidden_registrations()) {
+    return page_trust::none;
+  }
+  constexpr std::size_t samples = 8;
+  address low = last_address;
+  address high = 0;
+  for (std::size_t i = 0; i < samples; ++i) {
+    const address at = address_of(chunks[i * (chunks.size() - 1) / (samples - 1)].src);
+    low = std::min(low, at);
+    high = std::max(high, at);
+  }
+  const bool dense = ((high - low) >> address_map::page_shift) < chunks.size() / 2;
+  return dense ? page_trust::all_edges : page_trust::edges;
+}
+
+struct stretch {
+  const chunk* end;
+  std::size_t bytes;
+  std::size_t largest;
+};
+
+// The loop that most chunks of most lists go through.
+template <bool DstPaged, bool SrcPaged>
+stretch scan(const chunk* at, const chunk* end, const window dst, const window src,
+             const address_map::page_test dst_page, const address_map::page_test src_page) {
+  std::size_t bytes = 0;
+  std::size_t largest = 0;
+  for (; at != end; ++at) {
+    const address to = address_of(at->dst);
+    const address from = address_of(at->src);
+    const std::size_t size = at->size;
+    if (!dst.holds(to, size) || !src.holds(from, size) || (DstPaged && !dst_page(to)) ||
+        (SrcPaged && !src_page(from))) {
+      break;
+    }
+    bytes += size;
+    largest = std::max(largest, size);
+  }
+  return {at, bytes, largest};
+}
+
+stretch scan(const chunk* at, const chunk* end, const side_finder& dst, const side_finder& src,
+             const address_map& map) {
+  constexpr std::array loops{scan<false, false>, scan<false, true>, scan<true, false>,
+                             scan<true, true>};
+  return loops[(dst.current().paged ? 2U : 0U) + (src.current().paged ? 1U : 0U)](
+      at, end, dst.current(), src.current(), map.pageable_pages(dst.trust()),
+      map.pageable_pages(src.trust()));
+}
+
+}  // namespace
+
+void side_finder::look_up(address at, std::size_t size, const item& owner) {
+  region found{.kind = promise_,
+               .reachable = promise_ != space::managed || caps_.concurrent_managed_access};
+  if (promise_ == space::unknown) {
+    found = map_.find(at, trust_);
+  }
+  if (found.kind == space::unknown) {
+    owner.refuse("{} {:#x} is in a reserved range of device addresses where nothing is mapped",
+                 name_of(which_), at);
+  }
+  const side how = side_of(found.kind, found.reachable, which_, rules_);
+  if (rules_.capturing && !can_capture(how, which_, rules_.when)) {
+    owner.fail(CBX_ERROR_UNSUPPORTED,
+               "{} {:#x} is pageable and the stream is capturing; choose CBX_ORDER_STREAM, to {}",
+               name_of(which_), at,
+               which_ == role::dst ? "fill it at each replay (CBX_ORDER_AUTO and "
+                                     "CBX_ORDER_DURING_CALL would fill it before return)"
+                                   : "read it at each replay, or CBX_ORDER_DURING_CALL, to copy it "
+                                     "into the graph now");
+  }
+  staged_pinned_ = staged_pinned_ || (found.kind == space::pinned && is_staged(how));
+  continues_ = found.continues;
+  if (found.end != 0) {
+    window_ = {found.begin, found.end - found.begin, how, false};
+  } else if (promise_ != space::unknown || found.kind == space::pageable) {
+    window_ = everywhere(how, promise_ == space::unknown);
+  } else {
+    window_ = {at, size, how, false};
+  }
+  // A list that mixes spaces is no longer judged by the edges of pages alone.
+  if (found.kind != space::pageable && trust_ == page_trust::all_edges) {
+    trust_ = page_trust::edges;
+  }
+}
+
+std::size_t side_finder::find(address begin, std::size_t size, std::size_t done, const item& owner) {
+  if (begin == 0) {
+    owner.refuse("{} is null, and its size is {}", name_of(which_), size);
+  }
+  if (size > last_address - begin) {
+    owner.refuse("{} {:#x} + {} wraps around the address space", name_of(which_), begin, size);
+  }
+  const address at = begin + done;
+  // The other side was split, and this one is pageable to its end.
+  const bool settled = done != 0 && window_.paged;
+  if (!settled && (window_.paged || !window_.holds(at, 1))) {
+    look_up(at, size - done, owner);
+  }
+  const std::size_t wanted = size - done;
+  const std::size_t room = window_.size - (at - window_.begin);
+  if (wanted <= room) {
+    return wanted;
+  }
+  if (on_device(window_.how) &&
+      (!continues_ || map_.find(at + room, page_trust::none).kind == space::unknown)) {
+    owner.refuse("{} {:#x} + {} runs {} bytes past its device allocation", name_of(which_), begin,
+                 size, wanted - room);
+  }
+  return room;
+}
+
+void classifier::add(side dst, side src, chunk_span chunks, std::size_t bytes, std::size_t largest,
+                     bool borrowed) {
+  std::size_t index = 0;
+  while (index < count_ && (groups_[index].dst != dst || groups_[index].src != src)) {
+    ++index;
+  }
+  group& into = groups_[index];
+  buffer<chunk>& copy = copies_[index];
+  if (index == count_) {
+    ++count_;
+    into = {dst, src, {chunks.data(), 0}, 0, 0};
+    copy.clear();
+  }
+  if (borrowed && copy.empty() && into.chunks.data() + into.chunks.size() == chunks.data()) {
+    into.chunks = {into.chunks.data(), into.chunks.size() + chunks.size()};
+  } else {
+    if (copy.empty()) {
+      copy.append(into.chunks);
+    }
+    copy.append(chunks);
+    into.chunks = copy.view();
+  }
+  into.bytes += bytes;
+  into.largest = std::max(into.largest, largest);
+}
+
+void classifier::add_slowly(const chunk& whole, std::size_t index, side_finder& dst,
+                            side_finder& src) {
+  const item owner{"chunk", index};
+  const auto add_part = [&](const chunk& part, side to, side from) {
+    const bool all = part.size == whole.size;
+    add(to, from, {all ? &whole : &part, 1}, part.size, part.size, all);
+  };
+  chunk pending{whole.dst, whole.src, 0};
+  side to = side::device;
+  side from = side::device;
+  for (std::size_t done = 0; done < whole.size;) {
+    const std::size_t dst_size = dst.find(address_of(whole.dst), whole.size, done, owner);
+    const std::size_t size = std::min(dst_size, src.find(address_of(whole.src), whole.size, done, owner));
+    // Parts that are reached alike stay one chunk: the planner cuts driver copies where it must.
+    if (done != 0 && (to != dst.current().how || from != src.current().how)) {
+      add_part(pending, to, from);
+      pending = part_of(whole, done, 0);
+    }
+    to = dst.current().how;
+    from = src.current().how;
+    pending.size += size;
+    done += size;
+  }
+  if (pending.size != 0) {
+    add_part(pending, to, from);
+  }
+}
+
+std::span<const group> classifier::classify(chunk_span chunks, const request& asked,
+                                            const access_rules& rules, const capabilities& caps,
+                                            address_map& map) {
+  count_ = 0;
+  side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked));
+  side_finder src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked));
+  const chunk* const end = chunks.data() + chunks.size();
+  for (const chunk* at = chunks.data(); at != end;) {
+    add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
+    const stretch alike = scan(++at, end, dst, src, map);
+    if (alike.end != at) {
+      add(dst.current().how, src.current().how, {at, alike.end}, alike.bytes, alike.largest, true);
+      at = alike.end;
+    }
+  }
+  proved_pageable_ = src.trust() == page_trust::none && asked.src_promise == space::unknown &&
+                     !src.staged_pinned_memory();
+  return {groups_.data(), count_};
+}
+
+std::size_t classifier::memory() const {
+  std::size_t total = 0;
+  for (const auto& copy : copies_) {
+    total += copy.capacity() * sizeof(chunk);
+  }
+  return total;
+}
+
+}  // namespace cbx::impl

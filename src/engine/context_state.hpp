@@ -1,0 +1,29 @@
+// What the engine keeps for each context. Never destroyed.
+#pragma once
+
+#include "engine/crew.hpp"
+#include "engine/graph_memory.hpp"
+#include "engine/host_tasks.hpp"
+#include "engine/staging.hpp"
+
+namespace cbx::impl {
+
+struct context_state {
+  explicit context_state(context& target)
+      : owner(target), workers(crew::near(target.caps().numa_node)), staging(target), graphs(target) {}
+
+  static context_state& of(context& target);
+
+  context& owner;
+  crew& workers;
+  staging_pool staging;
+  graph_cache graphs;
+  host_task_pool tasks;
+  context_state* next = nullptr;
+  std::atomic<bool> gone{false};  // the context was destroyed or reset
+};
+
+// Gives every context's cached memory back.
+void trim_contexts();
+
+}  // namespace cbx::impl

@@ -1,0 +1,70 @@
+#include "engine/copy.hpp"
+
+#include "core/log.hpp"
+#include "engine/checks.hpp"
+#include "engine/execute.hpp"
+#include "planner/explain.hpp"
+
+namespace cbx::impl {
+
+plan_rules rules_of(const call& self) {
+  const request& asked = self.asked();
+  return {.preferred = asked.preferred,
+          .batch = self.can_batch(),
+          .kernel = asked.kernel,
+          .synchronous = self.access().synchronous,
+          .max_chunk = self.settings().coalesce_max_chunk,
+          .max_gap = self.settings().coalesce_max_gap,
+          .fresh_begin = asked.fresh_begin,
+          .fresh_end = asked.fresh_end,
+          .cost = self.settings().cost};
+}
+
+std::span<const step> plan_chunks(call& self, chunk_span chunks) {
+  workspace& scratch = self.scratch();
+  const capabilities& caps = self.target().caps();
+  const auto groups = scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map);
+  if (self.asked().check) {
+    check_chunks(chunks, self.asked(), self.target().device(), scratch.map);
+  }
+  plan_rules rules = rules_of(self);
+  rules.driver_takes_pageable = caps.driver_reads_pageable_at_once && !self.capturing() &&
+                                scratch.sorter.sources_proved_pageable();
+  make_plan(groups, rules, scratch.map, scratch.steps);
+  // Loading code can wait for running kernels, so it is left until a plan needs it.
+  const auto steps = scratch.steps.steps();
+  if (std::any_of(steps.begin(), steps.end(), [](const step& one) { return one.by == mover::kernel; }) &&
+      !self.can_launch()) {
+    rules.kernel = false;
+    make_plan(groups, rules, scratch.map, scratch.steps);
+  }
+  self.result().chunks += chunks.size();
+  for (const group& one : groups) {
+    self.result().bytes += one.bytes;
+  }
+  return scratch.steps.steps();
+}
+
+void copy_chunks(call& self, chunk_span chunks) {
+  const auto steps = plan_chunks(self, chunks);
+  if (is_logged(CBX_LOG_DEBUG)) [[unlikely]] {
+    for (const step& one : steps) {
+      const std::string line = describe({&one, 1});
+      log(CBX_LOG_DEBUG, "{}", std::string_view(line).substr(0, line.size() - 1));
+    }
+  }
+  for (const step& one : steps) {
+    execute(self, one);
+  }
+}
+
+void warm_up(cbx_stream stream) {
+  outcome unused;
+  call self(stream, {}, {}, unused);
+  static_cast<void>(self.target().load(copy_kernels));
+  if (!self.capturing() && !self.access().synchronous) {
+    self.take_staging(1, when_full::reuse_at_once);
+  }
+}
+
+}  // namespace cbx::impl

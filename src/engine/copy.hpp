@@ -1,0 +1,19 @@
+// Copying a list of chunks: classify, plan, execute.
+#pragma once
+
+#include "engine/call.hpp"
+
+namespace cbx::impl {
+
+plan_rules rules_of(const call& self);
+
+// Checks and plans a list, and adds its size to the call's outcome. Queues nothing. The steps refer
+// to the list and to the call's workspace.
+std::span<const step> plan_chunks(call& self, chunk_span chunks);
+
+void copy_chunks(call& self, chunk_span chunks);
+
+// Loads the kernels and allocates the first staging.
+void warm_up(cbx_stream stream);
+
+}  // namespace cbx::impl

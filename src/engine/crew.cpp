@@ -1,0 +1,216 @@
+#include "engine/crew.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <map>
+#include <memory>
+#include <thread>
+
+#include "core/config.hpp"
+#include "core/immortal.hpp"
+
+namespace cbx::impl {
+namespace {
+
+// Work is weighed in bytes, and a chunk costs about as much as this many.
+constexpr std::size_t item_weight = 48;
+// About 5 microseconds: long beside claiming a task, short beside waiting for the last one.
+constexpr std::size_t task_weight = 48 * kib;
+// One thread moves about this much in the time that another takes to wake.
+constexpr std::size_t helper_weight = 384 * kib;
+// Longer than one slice takes on the bus, so that workers stay awake through a long call.
+constexpr std::chrono::microseconds linger{120};
+
+std::size_t weight_of(std::size_t items, std::size_t bytes) { return bytes + items * item_weight; }
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+template <stores How>
+void copy_some(const void* data, std::size_t first, std::size_t last) noexcept {
+  copy_on_host({static_cast<const chunk*>(data) + first, last - first}, How);
+}
+
+struct crews {
+  std::mutex mutex;
+  std::map<int, crew*> by_node;
+};
+
+}  // namespace
+
+shared_work copying(chunk_span copies, std::size_t bytes, stores how) {
+  return {how == stores::streaming ? copy_some<stores::streaming> : copy_some<stores::cached>,
+          copies.data(), copies.size(), bytes};
+}
+
+bool crew::slot::run_one() noexcept {
+  std::size_t left = unclaimed.load(std::memory_order_relaxed);
+  do {
+    if (left == 0) {
+      return false;
+    }
+  } while (!unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire));
+  // The slot cannot be posted again until this task is finished, so its fields are now stable.
+  const std::size_t first = (tasks - left) * items_per_task;
+  work.run(work.data, first, std::min(first + items_per_task, work.items));
+  unfinished.fetch_sub(1, std::memory_order_release);
+  return true;
+}
+
+void crew::job::start(crew& owner, const shared_work& work, unsigned helpers) noexcept {
+  finish();
+  slot_ = helpers != 0 && work.items != 0 ? owner.post(work) : nullptr;
+  if (slot_ != nullptr) {
+    owner.rouse(helpers);
+  } else {
+    work.run(work.data, 0, work.items);
+  }
+}
+
+void crew::job::finish() noexcept {
+  if (slot_ == nullptr) {
+    return;
+  }
+  while (slot_->run_one()) {
+  }
+  // What is left is in a worker's hands, and that worker may have lost its CPU.
+  for (unsigned spins = 0; slot_->unfinished.load(std::memory_order_acquire) != 0; ++spins) {
+    spins < 2000 ? relax() : std::this_thread::yield();
+  }
+  slot_->taken.store(false, std::memory_order_release);
+  slot_ = nullptr;
+}
+
+crew::crew(placement where) : placement_(std::move(where)) { sem_init(&alarm_, 0, 0); }
+
+crew& crew::near(int node) {
+  auto& all = immortal<crews>();
+  const std::scoped_lock lock(all.mutex);
+  crew*& known = all.by_node[node];
+  if (known == nullptr) {
+    known = new crew(place_workers(this_machine(), node));
+  }
+  return *known;
+}
+
+unsigned crew::helpers_for(std::size_t items, std::size_t bytes, int setting) const {
+  const unsigned most =
+      setting == automatic_threads ? placement_.workers : static_cast<unsigned>(setting);
+  const std::size_t shares = weight_of(items, bytes) / helper_weight;
+  return shares < 2 ? 0 : static_cast<unsigned>(std::min<std::size_t>(most, shares));
+}
+
+crew::slot* crew::post(const shared_work& work) noexcept {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    slot& free = slots_[index];
+    if (free.taken.load(std::memory_order_relaxed) ||
+        free.taken.exchange(true, std::memory_order_acquire)) {
+      continue;
+    }
+    free.work = work;
+    free.items_per_task = divide_up(work.items, divide_up(weight_of(work.items, work.bytes), task_weight));
+    free.tasks = divide_up(work.items, free.items_per_task);
+    free.unfinished.store(free.tasks, std::memory_order_relaxed);
+    free.age.store(posts_.fetch_add(1, std::memory_order_relaxed), std::memory_order_relaxed);
+    for (std::size_t used = slots_in_use_; used <= index;) {
+      slots_in_use_.compare_exchange_weak(used, index + 1);
+    }
+    free.unclaimed.store(free.tasks, std::memory_order_release);
+    return &free;
+  }
+  return nullptr;
+}
+
+crew::slot* crew::oldest_work() noexcept {
+  slot* oldest = nullptr;
+  for (slot& next : std::span(slots_).first(slots_in_use_.load(std::memory_order_relaxed))) {
+    if (next.unclaimed.load(std::memory_order_relaxed) != 0 &&
+        (oldest == nullptr ||
+         next.age.load(std::memory_order_relaxed) < oldest->age.load(std::memory_order_relaxed))) {
+      oldest = &next;
+    }
+  }
+  return oldest;
+}
+
+void crew::hire(unsigned helpers) noexcept {
+  const std::scoped_lock lock(hiring_);
+  // The program's signals are not for these threads, but a fault in their own work is.
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  const auto enter = [](void* self) -> void* {
+    static_cast<crew*>(self)->serve();
+    return nullptr;
+  };
+  // If the system has no more threads, callers do the work themselves.
+  for (pthread_t thread{}; hired_ < helpers && pthread_create(&thread, nullptr, enter, this) == 0; ++hired_) {
+    pthread_detach(thread);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+bool crew::wake_one() noexcept {
+  for (unsigned awake = awake_; awake < std::min(wanted_.load(), hired_.load());) {
+    if (awake_.compare_exchange_weak(awake, awake + 1)) {
+      sem_post(&alarm_);
+      return true;
+    }
+  }
+  return false;
+}
+
+void crew::rouse(unsigned helpers) noexcept {
+  if (awake_.load(std::memory_order_relaxed) >= helpers) {
+    return;
+  }
+  if (hired_ < helpers) {
+    hire(helpers);
+  }
+  // Each wake is a system call, so the caller makes one and the woken make the rest.
+  wanted_ = helpers;
+  wake_one();
+}
+
+void crew::work_until_idle() noexcept {
+  using clock = std::chrono::steady_clock;
+  for (auto deadline = clock::now() + linger; clock::now() < deadline;) {
+    if (slot* const next = oldest_work()) {
+      while (next->run_one()) {
+      }
+      deadline = clock::now() + linger;
+    } else {
+      for (int i = 0; i < 8; ++i) {
+        relax();
+      }
+    }
+  }
+}
+
+void crew::serve() noexcept {
+  pthread_setname_np(pthread_self(), "cbx-worker");
+  run_this_thread_on(placement_.cpus);
+  for (;;) {
+    while (sem_wait(&alarm_) != 0) {
+    }
+    for (int i = 0; i < 3 && wake_one(); ++i) {
+    }
+    work_until_idle();
+    // Or a worker that is slow to wake would wake those that have just gone to sleep, for ever.
+    wanted_ = 0;
+    --awake_;
+  }
+}
+
+}  // namespace cbx::impl

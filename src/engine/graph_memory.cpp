@@ -1,0 +1,77 @@
+#include "engine/graph_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/counters.hpp"
+#include "engine/placement.hpp"
+
+namespace cbx::impl {
+
+void graph_cache::lend(std::size_t size, std::list<pinned_block>& blocks) {
+  size = std::bit_ceil(std::max(size, 4 * kib));
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::find_if(free_.begin(), free_.end(),
+                                    [&](const pinned_block& block) { return block.size == size; });
+    if (found != free_.end()) {
+      blocks.splice(blocks.end(), free_, found);
+      return;
+    }
+  }
+  std::list<pinned_block> added(1);
+  const node_preference near(context_.caps().numa_node);
+  added.front() = context_.allocate_pinned(size);
+  blocks.splice(blocks.end(), added);
+  held_ += size;
+  count(&cbx_counters::graph_bytes, size);
+}
+
+void graph_cache::take_back(std::list<pinned_block>& blocks) noexcept {
+  const std::scoped_lock lock(mutex_);
+  free_.splice(free_.end(), blocks);
+}
+
+void graph_cache::trim() {
+  std::list<pinned_block> going;
+  {
+    const std::scoped_lock lock(mutex_);
+    going.swap(free_);
+  }
+  try {
+    for (; !going.empty(); going.pop_front()) {
+      context_.release(going.front().host, space::pinned);
+      held_ -= going.front().size;
+      count(&cbx_counters::graph_bytes, 0 - going.front().size);
+    }
+  } catch (...) {
+    take_back(going);
+    throw;
+  }
+}
+
+void graph_cache::abandon() noexcept { count(&cbx_counters::graph_bytes, 0 - held_.exchange(0)); }
+
+graph_share& graph_share::attach(graph_cache& cache, context& target, cbx_stream stream) {
+  auto* const share = new graph_share(cache);
+  target.give_to_graph(stream, [](void* gone) { delete static_cast<graph_share*>(gone); }, share);
+  return *share;
+}
+
+pinned_block graph_share::take(std::size_t size) {
+  cache_.lend(size, blocks_);
+  return {blocks_.back().host, blocks_.back().device, size};
+}
+
+pinned_block graph_share::take_shared(std::size_t size) {
+  if (shared_.size < size) {
+    shared_ = take(std::bit_ceil(size));
+  }
+  return {shared_.host, shared_.device, size};
+}
+
+host_task& graph_share::keep(host_task_pool::pointer task) {
+  return *tasks_.emplace_back(std::move(task));
+}
+
+}  // namespace cbx::impl

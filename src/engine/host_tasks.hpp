@@ -1,0 +1,50 @@
+// Host work that runs in stream order, in a host function.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/buffer.hpp"
+#include "engine/crew.hpp"
+
+namespace cbx::impl {
+
+class host_task_pool;
+
+struct host_task {
+  buffer<chunk> copies;
+  buffer<std::byte> data;  // for the task's own use: a kernel's table, say
+  shared_work work{};
+  crew* workers = nullptr;
+  unsigned helpers = 0;
+  host_task_pool* home = nullptr;
+  host_task* next = nullptr;
+
+  // Adds a copy of `size` bytes to `dst`, from the task's own data. At most once.
+  void add_own_bytes(void* dst, const void* bytes, std::size_t size);
+
+  // Host functions. The first returns the task to its pool; the second leaves it to its graph.
+  static void run_once(void* task);
+  static void run_again(void* task);
+};
+
+// Keeps finished tasks with their buffers, so that a steady state allocates nothing.
+class host_task_pool {
+ public:
+  struct recycler {
+    void operator()(host_task* task) const noexcept { task->home->put(task); }
+  };
+  using pointer = std::unique_ptr<host_task, recycler>;
+
+  pointer take();
+  void trim() noexcept;
+
+ private:
+  void put(host_task* task) noexcept;
+
+  std::mutex mutex_;
+  host_task* free_ = nullptr;
+  std::size_t cached_bytes_ = 0;
+};
+
+}  // namespace cbx::impl

@@ -1,0 +1,168 @@
+#include "engine/pipeline.hpp"
+
+#include <cstring>
+
+namespace cbx::impl {
+namespace {
+
+// The first wave's packing and the last one's transfer overlap nothing, so a call is cut into
+// several; but each costs about 5 microseconds to queue.
+constexpr std::size_t waves_for_a_call = 8;
+constexpr std::size_t smallest_wave = 512 * kib;
+
+// Beyond a core's own cache.
+constexpr std::size_t streaming_calls_from = 2 * mib;
+
+class pipeline {
+ public:
+  pipeline(call& self, wave_source& source, const pipeline_load& load)
+      : call_(self),
+        source_(source),
+        stores_(stores_for(load.bytes)),
+        helpers_(self.workers().helpers_for(load.items, load.bytes, self.settings().threads)),
+        target_(std::max(smallest_wave, round_up(load.bytes / waves_for_a_call, pack_part))) {}
+
+  // Workers pack later waves while this thread finishes and queues the oldest.
+  void upload_now() {
+    const std::size_t depth = helpers_ != 0 ? waves_in_flight - 1 : 1;
+    call_.workers().rouse(helpers_);
+    while (!source_.done() || retired_ != started_) {
+      while (started_ - retired_ < depth && start()) {
+        lane& newest = lane_of(started_ - 1);
+        newest.job.start(call_.workers(), source_.packing(index_of(newest), stores_), helpers_);
+        write_staging(call_, newest.lease, source_.table(index_of(newest)));
+      }
+      lane& oldest = lane_of(retired_++);
+      oldest.job.finish();
+      submit(oldest);
+      oldest.lease.fence();
+      oldest.lease.release();
+    }
+  }
+
+  // Transfers run ahead; each wave is drained as it lands, while this thread waits for the next.
+  void download_now() {
+    std::size_t landed = 0;
+    while (!source_.done() || retired_ != started_) {
+      while (started_ - retired_ < waves_in_flight && start()) {
+        lane& newest = lane_of(started_ - 1);
+        write_staging(call_, newest.lease, source_.table(index_of(newest)));
+        submit(newest);
+        if (!source_.done()) {
+          newest.lease.fence();
+        }
+        call_.workers().rouse(helpers_);
+      }
+      if (landed != started_) {
+        lane& next = lane_of(landed++);
+        // Waiting for the stream itself spares the last wave its event.
+        next.lease.wait(source_.done() && landed == started_);
+        next.job.start(call_.workers(), source_.packing(index_of(next), stores_), helpers_);
+      }
+      if (landed == started_ || landed - retired_ > 1 || helpers_ == 0) {
+        lane& oldest = lane_of(retired_++);
+        oldest.job.finish();
+        oldest.lease.release();
+      }
+    }
+  }
+
+  // Host functions do the packing, so nothing overlaps and one slice serves every wave.
+  void run_in_stream(bool upload) {
+    lane& only = lanes_.front();
+    while (!source_.done()) {
+      const std::size_t most = call_.slice_size();
+      only.lease = call_.take_staging(source_.room_wanted(most, most), when_full::reuse_at_once);
+      only.contents = source_.cut(0, only.lease.memory());
+      auto task = call_.new_task();
+      source_.give_packing(0, stores_, *task);
+      only.lease.will_use(only.contents.used);
+      write_staging(call_, only.lease, source_.table(0));
+      if (upload) {
+        call_.defer(std::move(task), helpers_);
+        submit(only);
+      } else {
+        submit(only);
+        call_.defer(std::move(task), helpers_);
+      }
+      only.lease.fence();
+      only.lease.release();
+    }
+  }
+
+ private:
+  struct lane {
+    staging_lease lease;
+    wave_source::contents contents{};
+    crew::job job;  // last, so that after a failure it ends before the lease does
+  };
+
+  lane& lane_of(std::size_t wave) { return lanes_[wave % waves_in_flight]; }
+  [[nodiscard]] std::size_t index_of(const lane& one) const {
+    return static_cast<std::size_t>(&one - lanes_.data());
+  }
+
+  // False if there is no further wave, or no staging for it until an earlier one is retired.
+  bool start() {
+    if (source_.done()) {
+      return false;
+    }
+    lane& next = lane_of(started_);
+    next.lease = call_.take_staging(source_.room_wanted(target_, call_.slice_size()),
+                                    started_ == retired_ ? when_full::wait : when_full::give_up);
+    if (!next.lease) {
+      return false;
+    }
+    next.contents = source_.cut(index_of(next), next.lease.memory());
+    ++started_;
+    return true;
+  }
+
+  void submit(lane& one) {
+    one.lease.will_use(one.contents.used);
+    source_.submit(index_of(one));
+    call_.result().report.staged_bytes += one.contents.payload;
+  }
+
+  call& call_;
+  wave_source& source_;
+  stores stores_;
+  unsigned helpers_;
+  std::size_t target_;
+  std::array<lane, waves_in_flight> lanes_;
+  std::size_t started_ = 0;
+  std::size_t retired_ = 0;
+};
+
+}  // namespace
+
+stores stores_for(std::size_t bytes) {
+  return bytes >= streaming_calls_from ? stores::streaming : stores::cached;
+}
+
+void write_staging(call& self, const staging_lease& lease, const chunk& bytes) {
+  if (bytes.size == 0) {
+    return;
+  }
+  if (lease.writable()) {
+    std::memcpy(bytes.dst, bytes.src, bytes.size);
+    return;
+  }
+  auto task = self.new_task();
+  task->add_own_bytes(bytes.dst, bytes.src, bytes.size);
+  task->work = copying(task->copies.view(), bytes.size, stores::cached);
+  self.defer(std::move(task), 0);
+}
+
+void run_pipeline(call& self, wave_source& source, const pipeline_load& load) {
+  pipeline line(self, source, load);
+  if (load.host == side::in_stream) {
+    line.run_in_stream(load.upload);
+  } else if (load.upload) {
+    line.upload_now();
+  } else {
+    line.download_now();
+  }
+}
+
+}  // namespace cbx::impl

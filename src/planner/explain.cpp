@@ -1,0 +1,54 @@
+#include "planner/explain.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace cbx::impl {
+namespace {
+
+const char* words_for(side how, role which) {
+  switch (how) {
+    case side::device:
+      return "device memory";
+    case side::far_device:
+      return "device memory that kernels do not reach";
+    case side::pinned:
+      return "host memory (in place, in stream order)";
+    case side::far_pinned:
+      return "pinned memory that kernels do not reach";
+    case side::at_call:
+      return which == role::src ? "host memory (read before return)"
+                                : "host memory (filled before return)";
+    case side::in_stream:
+      break;
+  }
+  return "pageable memory (by a host function, in stream order)";
+}
+
+std::string way_of(const step& work) {
+  if (!work.runs.empty()) {
+    return fmt::format("coalesce: {} run{} through staging", work.runs.size(),
+                       work.runs.size() == 1 ? "" : "s");
+  }
+  constexpr std::array ways{"async: a driver copy for each", "async: a driver copy for each",
+                            "batch: the driver's batch call", "kernel: scatter/gather",
+                            "async: copied by the CPU"};
+  const bool staged = (is_staged(work.dst) || is_staged(work.src)) && work.by != mover::cpu &&
+                      work.by != mover::async_pageable;
+  return fmt::format("{}{}", ways.at(static_cast<std::size_t>(work.by)), staged ? ", staged" : "");
+}
+
+}  // namespace
+
+std::string describe(std::span<const step> steps) {
+  std::string text;
+  for (const step& work : steps) {
+    text += fmt::format("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
+                        work.chunks.size() == 1 ? "" : "s", work.bytes,
+                        words_for(work.src, role::src), words_for(work.dst, role::dst), way_of(work));
+  }
+  return steps.empty() ? "nothing to move\n" : text;
+}
+
+}  // namespace cbx::impl

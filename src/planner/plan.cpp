@@ -1,0 +1,234 @@
+#include "planner/plan.hpp"
+
+#include <algorithm>
+
+#include "planner/prices.hpp"
+#include "planner/runs.hpp"
+
+namespace cbx::impl {
+namespace {
+
+// The driver puts a pageable source up to this size in its command stream, at no extra cost.
+constexpr std::size_t driver_inline_limit = 64 * kib;
+
+group with_chunks(const group& like, chunk_span chunks) {
+  group result{like.dst, like.src, chunks, 0, 0};
+  for (const chunk& one : chunks) {
+    result.bytes += one.size;
+    result.largest = std::max(result.largest, one.size);
+  }
+  return result;
+}
+
+class group_planner {
+ public:
+  group_planner(const group& chunks, std::span<const group> all, const plan_rules& rules,
+                boundaries& limits, plan& result)
+      : whole_(chunks),
+        all_(all),
+        rules_(rules),
+        limits_(limits),
+        result_(result),
+        price_(rules, chunks.dst, chunks.src),
+        kernel_(rules.kernel && !is_far(chunks.dst) && !is_far(chunks.src)),
+        staged_(is_staged(chunks.dst) || is_staged(chunks.src)) {}
+
+  void plan_all() {
+    const route wanted = rules_.preferred;
+    if (!on_device(whole_.dst) && !on_device(whole_.src)) {
+      add(mover::cpu, whole_.chunks, whole_.bytes);
+    } else if (wanted == route::coalesce && can_coalesce(whole_)) {
+      const coalesced runs = *coalesce(whole_, all_, rules_, limits_, SIZE_MAX, result_);
+      add_runs(mover::async, runs);
+      add_copies(mover::async, with_chunks(whole_, runs.alone));
+    } else if (wanted == route::kernel && kernel_) {
+      add(mover::kernel, whole_.chunks, whole_.bytes);
+    } else if (wanted == route::batch && rules_.batch) {
+      add_copies(mover::batch, whole_);
+    } else if (rules_.synchronous || (wanted != route::automatic && wanted != route::kernel)) {
+      add_copies(mover::async, whole_);
+    } else if (whole_.chunks.size() == 1 || !(staged_ ? try_runs() : try_merging())) {
+      add_cheapest(whole_);
+    }
+  }
+
+ private:
+  void add(mover by, chunk_span chunks, std::size_t bytes, std::span<const run> runs = {}) {
+    if (!chunks.empty()) {
+      result_.add({whole_.dst, whole_.src, by, chunks, runs, bytes});
+    }
+  }
+
+  void add_runs(mover by, const coalesced& runs) { add(by, runs.joined, runs.run_bytes, runs.runs); }
+
+  // The bytes of a chunk that one driver copy can take.
+  std::size_t unbroken(const chunk& one) {
+    const auto room = [&](side how, const void* at) {
+      return is_staged(how) ? SIZE_MAX : limits_.end_of(address_of(at)) - address_of(at);
+    };
+    return std::min(room(whole_.dst, one.dst), room(whole_.src, one.src));
+  }
+
+  // A promise spares the classifier its questions, so a chunk may still span two registrations.
+  chunk_span split_at_boundaries(chunk_span chunks) {
+    if (rules_.synchronous || std::all_of(chunks.begin(), chunks.end(), [&](const chunk& one) {
+          return one.size <= unbroken(one);
+        })) {
+      return chunks;
+    }
+    buffer<chunk>& parts = result_.new_chunks();
+    for (const chunk& one : chunks) {
+      for (std::size_t done = 0; done < one.size; done += parts.back().size) {
+        const chunk rest = part_of(one, done, one.size - done);
+        parts.push(part_of(rest, 0, std::min(rest.size, unbroken(rest))));
+      }
+    }
+    return parts.view();
+  }
+
+  void add_copies(mover by, const group& chunks) {
+    if (by == mover::async && rules_.driver_takes_pageable && chunks.src == side::at_call &&
+        chunks.dst == side::device && chunks.largest <= driver_inline_limit) {
+      by = mover::async_pageable;
+    }
+    add(by, split_at_boundaries(chunks.chunks), chunks.bytes);
+  }
+
+  void add_by_one_mover(const group& chunks) {
+    const std::size_t count = chunks.chunks.size();
+    if (kernel_ && price_.kernel(count, chunks.bytes) < price_.driver(count, chunks.bytes)) {
+      add(mover::kernel, chunks.chunks, chunks.bytes);
+    } else {
+      add_copies(price_.best_driver(count), chunks);
+    }
+  }
+
+  // Large chunks go by driver copy and the others by kernel, where the split pays for itself.
+  void add_cheapest(const group& chunks) {
+    const std::size_t crossover = price_.crossover();
+    if (!kernel_ || chunks.largest <= crossover || chunks.chunks.size() == 1) {
+      add_by_one_mover(chunks);
+      return;
+    }
+    buffer<chunk>& sorted = result_.new_chunks();
+    sorted.append(chunks.chunks);
+    const chunk* const first_large = std::partition(
+        sorted.begin(), sorted.end(), [&](const chunk& one) { return one.size <= crossover; });
+    const auto small_count = static_cast<std::size_t>(first_large - sorted.begin());
+    const group small = with_chunks(chunks, sorted.view().first(small_count));
+    const group large = with_chunks(chunks, sorted.view().subspan(small_count));
+    if (cheapest(small) + cheapest(large) < cheapest(chunks)) {
+      // The driver's copies first: they travel while the kernel's table is written.
+      add_by_one_mover(large);
+      add_by_one_mover(small);
+    } else {
+      add_by_one_mover(chunks);
+    }
+  }
+
+  [[nodiscard]] double cheapest(const group& chunks) const {
+    const double driver = price_.driver(chunks.chunks.size(), chunks.bytes);
+    return kernel_ ? std::min(driver, price_.kernel(chunks.chunks.size(), chunks.bytes)) : driver;
+  }
+
+  // Beyond this many driver copies, leaving the chunks as they are is cheaper.
+  [[nodiscard]] std::size_t most_transfers() const {
+    return kernel_ ? price_.affordable_copies(cheapest(whole_), whole_.bytes) : SIZE_MAX;
+  }
+
+  bool try_runs() {
+    // Sorting a chunk costs more than the kernel takes to move it, and less than a driver copy.
+    if (!can_coalesce(whole_) || (kernel_ && !in_device_order(whole_))) {
+      return false;
+    }
+    const auto runs = coalesce(whole_, all_, rules_, limits_, most_transfers(), result_);
+    if (!runs || runs->runs.empty()) {
+      return false;
+    }
+    const group alone = with_chunks(whole_, runs->alone);
+    const std::size_t transfers = runs->runs.size() + alone.chunks.size();
+    if (price_.driver(transfers, runs->run_bytes + alone.bytes) >= cheapest(whole_)) {
+      return false;
+    }
+    add_runs(price_.best_driver(runs->runs.size()), *runs);
+    add_copies(price_.best_driver(alone.chunks.size()), alone);
+    return true;
+  }
+
+  // Joins neighbours in the list that touch on both sides.
+  bool try_merging() {
+    const auto touch = [](const chunk& a, const chunk& b) {
+      return address_of(a.dst) + a.size == address_of(b.dst) &&
+             address_of(a.src) + a.size == address_of(b.src);
+    };
+    const chunk_span chunks = whole_.chunks;
+    const std::size_t most = std::min(most_transfers(), chunks.size() - 1);
+    std::size_t stretches = 1;
+    for (std::size_t i = 1; i < chunks.size() && stretches <= most; ++i) {
+      stretches += touch(chunks[i - 1], chunks[i]) ? 0U : 1U;
+    }
+    if (stretches > most) {
+      return false;
+    }
+    buffer<chunk>& merged = result_.new_chunks();
+    for (const chunk& one : chunks) {
+      if (!merged.empty() && touch(merged.back(), one) && stays_inside(merged.back(), one.size)) {
+        merged.back().size += one.size;
+      } else {
+        merged.push(one);
+      }
+    }
+    add_cheapest(with_chunks(whole_, merged.view()));
+    return true;
+  }
+
+  bool stays_inside(const chunk& one, std::size_t more) {
+    if (one.dst != measured_.dst) {
+      measured_ = {one.dst, one.src, unbroken(one)};
+    }
+    return one.size + more <= measured_.size;
+  }
+
+  const group& whole_;
+  std::span<const group> all_;
+  const plan_rules& rules_;
+  boundaries& limits_;
+  plan& result_;
+  prices price_;
+  bool kernel_;
+  bool staged_;
+  chunk measured_{};  // the last answer of `unbroken`, while merging
+};
+
+}  // namespace
+
+std::size_t plan::memory() const {
+  std::size_t total = 0;
+  for (const auto& list : chunk_lists_) {
+    total += list.capacity() * sizeof(chunk);
+  }
+  for (const auto& list : run_lists_) {
+    total += list.capacity() * sizeof(run);
+  }
+  return total;
+}
+
+void plan::clear() {
+  steps_.clear();
+  chunk_lists_used_ = 0;
+  run_lists_used_ = 0;
+}
+
+void make_plan(std::span<const group> groups, const plan_rules& rules, boundaries& limits,
+               plan& result) {
+  result.clear();
+  for (const bool waits : {false, true}) {
+    for (const group& chunks : groups) {
+      if ((chunks.dst == side::at_call) == waits) {
+        group_planner(chunks, groups, rules, limits, result).plan_all();
+      }
+    }
+  }
+}
+
+}  // namespace cbx::impl

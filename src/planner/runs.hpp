@@ -1,0 +1,35 @@
+// Coalescing: which chunks form runs. The rule, and its two thresholds, are those of GCC's libgomp.
+#pragma once
+
+#include <optional>
+
+#include "planner/plan.hpp"
+
+namespace cbx::impl {
+
+inline address device_address(const chunk& one, bool upload) {
+  return address_of(upload ? one.dst : one.src);
+}
+
+struct coalesced {
+  chunk_span joined;  // in device-address order
+  std::span<const run> runs;
+  std::size_t run_bytes = 0;
+  chunk_span alone;
+  std::size_t alone_bytes = 0;
+};
+
+inline bool can_coalesce(const group& chunks) {
+  return (on_device(chunks.dst) && chunks.src == side::at_call) ||
+         (on_device(chunks.src) && chunks.dst == side::at_call);
+}
+
+bool in_device_order(const group& chunks);
+
+// Gives up once the runs and the chunks outside them number more than `most_transfers`. `all` is
+// every group of the call, whose destinations no bridged gap may cover.
+std::optional<coalesced> coalesce(const group& chunks, std::span<const group> all,
+                                  const plan_rules& rules, boundaries& limits,
+                                  std::size_t most_transfers, plan& storage);
+
+}  // namespace cbx::impl

@@ -1,0 +1,70 @@
+// Cuts a step into waves: as much as one launch, or one piece of staging, can take. Pure: it
+// computes addresses and touches no payload.
+#pragma once
+
+#include "backend/kernels/list.hpp"
+#include "planner/plan.hpp"
+
+namespace cbx::impl {
+
+// Copies between host buffers are listed in parts of at most this size, for threads to share.
+inline constexpr std::size_t pack_part = 64 * kib;
+
+// A null source stands for zeros.
+void add_packs(buffer<chunk>& packs, const chunk& bytes);
+
+// Staging, as the CPU and as the mover address it.
+struct room {
+  address host;
+  address mover;
+  std::size_t size;
+};
+
+struct wave {
+  buffer<chunk> packs;            // between the caller's host memory and staging
+  buffer<chunk> transfers;        // between staging and the other side, for every mover but...
+  buffer<kernels::piece> pieces;  // ...the kernel, whose table goes at `table_offset`
+  kernels::list_header header{};
+  std::size_t table_offset = 0;
+  std::size_t used = 0;     // bytes of the room
+  std::size_t payload = 0;  // with bridged gaps
+  std::size_t runs = 0;     // that begin in this wave
+  std::size_t coalesced_chunks = 0;
+};
+
+class wave_cutter {
+ public:
+  explicit wave_cutter(const step& work) : step_(work), bytes_left_(work.bytes) {}
+
+  [[nodiscard]] bool done() const { return index_ == step_.chunks.size(); }
+
+  // For a kernel step that is not staged: how many table entries the rest needs, and the next ones.
+  [[nodiscard]] std::size_t pieces_left() const;
+  kernels::list_header cut_table(kernels::piece* table, std::size_t capacity);
+
+  // For a staged step: how much room the next wave wants. That is about `target`, but up to `most`
+  // to keep a run whole.
+  [[nodiscard]] std::size_t room_wanted(std::size_t target, std::size_t most) const;
+  void cut(const room& staging, wave& out);
+
+ private:
+  template <class Take>
+  void feed(Take take);
+  template <bool Upload, bool Kernel>
+  void cut_chunks(const room& staging, wave& out);
+  void cut_runs(const room& staging, wave& out);
+  void pack_run(const run& whole, address begin, address end, address staged, wave& out);
+
+  const step& step_;
+  std::size_t index_ = 0;   // the first chunk that is not finished
+  std::size_t offset_ = 0;  // into that chunk, or into the run
+  std::size_t run_ = 0;
+  std::size_t bytes_left_;
+};
+
+// Shares a table's words among at most `most_blocks` blocks, and returns how many it used.
+unsigned share_words(kernels::list_header& header, unsigned most_blocks);
+unsigned share_table(kernels::list_arguments& arguments, const kernels::piece* table,
+                     unsigned most_blocks);
+
+}  // namespace cbx::impl
