@@ -1,9 +1,5 @@
 # cbx-info and cbx-bench. Both use only the public ABI.
 
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/src/engine/staging.cpp" AND NOT EXISTS "${PROJECT_SOURCE_DIR}/capi/copy.cpp")
-  return()  # The library has no entry points to link yet.
-endif()
-
 find_package(CLI11 REQUIRED)
 
 # Adds a CUDA source to cbx-bench. CUB takes seconds for each architecture, so "all" means machine
