@@ -58,3 +58,4 @@ set(rpath "$ORIGIN" "$ORIGIN/${bin_to_lib}" "$ORIGIN/../lib")
 list(REMOVE_DUPLICATES rpath)
 set_target_properties(cbx-bench cbx-info PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${rpath}")
+install(TARGETS cbx-bench cbx-info RUNTIME COMPONENT cbx_tools)
