@@ -1,0 +1,10 @@
+cbx_add_suite(contract
+  bad_input.cpp capture.cpp coalescing.cpp contexts.cpp large.cpp memory.cpp objects.cpp
+  queries.cpp routes.cpp timing.cpp)
+cbx_add_test_on(12.0-no-kernels contract test_contract "[routes]")
+
+# These cases each need a process of their own.
+foreach(target 12.0 13.0 gpu)
+  cbx_add_test_on(${target} contract_first_call test_contract "[first_call]")
+  cbx_add_test_on(${target} contract_reset test_contract "[reset]")
+endforeach()
