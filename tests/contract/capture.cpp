@@ -115,7 +115,7 @@ TEST_CASE("a capture goes on after a refusal", "[capture][cuda]") {
 }
 
 TEST_CASE("a copy outlives its source graph, cloning, trimming and traffic", "[capture][cuda]") {
-  const auto order = GENERATE(CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL);
+  const auto order = GENERATE(as<std::uint32_t>{}, CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL);
   const memory from = GENERATE(memory::pageable, memory::pinned);
   transfer list(memory::device, from, sizes(3000, 100));
   const stream in;

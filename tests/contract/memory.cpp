@@ -68,7 +68,7 @@ TEST_CASE("a chunk may span the mappings of one reservation", "[memory][cuda]") 
   buffer host(GENERATE(memory::pageable, memory::pinned), 16 * kib);
   copy_list up;
   copy_list down;
-  for (const auto [offset, size] :
+  for (const auto& [offset, size] :
        {std::pair{mapping_size - 101, 3000U}, std::pair{2 * mapping_size - 64, 64U},
         std::pair{2 * mapping_size, 64U}}) {
     const std::size_t on_host = up.bytes();

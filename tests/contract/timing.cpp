@@ -153,7 +153,7 @@ TEST_CASE("pinned memory that is promised as pageable is treated as pageable", "
 
 TEST_CASE("calls queued behind a gate do not reuse each other's staging", "[timing][cuda]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", GENERATE("1M", "64M"));
-  const std::uint32_t order = GENERATE(CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL);
+  const auto order = GENERATE(as<std::uint32_t>{}, CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL);
   const sizes shape(12, 20'000);
   const std::size_t room = copy_list::room_for(shape);
   buffer host(memory::pageable, room);

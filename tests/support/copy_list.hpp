@@ -15,6 +15,17 @@ inline constexpr std::uint32_t all_routes[] = {CBX_ROUTE_AUTO, CBX_ROUTE_ASYNC, 
 
 constexpr std::uint32_t bit(std::uint32_t route) { return 1U << route; }
 
+// The contract's table of access orders.
+inline bool is_read_before_return(memory source, std::uint32_t order) {
+  return (space_of(source) == CBX_SPACE_PAGEABLE && order == CBX_ORDER_AUTO) ||
+         (is_host(source) && order == CBX_ORDER_DURING_CALL);
+}
+
+inline bool is_filled_before_return(memory destination, std::uint32_t order) {
+  return space_of(destination) == CBX_SPACE_PAGEABLE &&
+         (order == CBX_ORDER_AUTO || order == CBX_ORDER_DURING_CALL);
+}
+
 // cbx_options with defaults, so that a test names only what it means.
 struct how {
   std::uint32_t order = CBX_ORDER_AUTO;

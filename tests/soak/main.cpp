@@ -1,0 +1,135 @@
+// The soak: many threads and streams, random spaces, orders, routes, sizes and alignments.
+#include <getopt.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <barrier>
+#include <charconv>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "soak/worker.hpp"
+
+using namespace cbx::test;
+
+namespace {
+
+constexpr const char* usage = "usage: test_soak [--chunks N] [--threads N] [--seed N]";
+
+// Small enough that the threads compete for it.
+constexpr const char* staging_limit = "16M";
+
+// The first part of a run lets caches fill. After it, each thread's may grow by this much more.
+constexpr std::uint64_t warm_up_share = 4;
+constexpr std::size_t growth_for_each_thread = 8 * mib;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool can_measure_memory = false;  // sanitizers hold on to what is freed
+#else
+constexpr bool can_measure_memory = true;
+#endif
+
+struct arguments {
+  std::uint64_t chunks = 1'000'000;
+  std::uint64_t threads = 4;
+  std::uint64_t seed = 1;
+};
+
+arguments parse(int argc, char** argv) {
+  arguments given;
+  std::uint64_t* const fields[] = {&given.chunks, &given.threads, &given.seed};
+  const option options[] = {{"chunks", required_argument, nullptr, 0},
+                            {"threads", required_argument, nullptr, 1},
+                            {"seed", required_argument, nullptr, 2},
+                            {}};
+  bool good = true;
+  for (int which = 0; good && (which = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
+    good = which != '?';
+    if (good) {
+      const char* end = optarg + std::strlen(optarg);
+      const auto [stop, error] = std::from_chars(optarg, end, *fields[which]);
+      good = error == std::errc() && stop == end;
+    }
+  }
+  if (!good || optind != argc || given.chunks == 0 || given.threads == 0 || given.threads > 256) {
+    std::fprintf(stderr, "%s\n", usage);
+    std::exit(2);
+  }
+  return given;
+}
+
+struct footprint {
+  std::size_t resident = 0;
+  std::size_t staging = 0;
+};
+
+footprint measure() {
+  malloc_trim(0);
+  std::size_t mapped = 0;
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> pages;
+  return {pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)), counters().staging_bytes};
+}
+
+[[noreturn]] void fail(const arguments& given, const std::string& what) {
+  std::printf("FAILED: %s\nto repeat: --seed %" PRIu64 " --threads %" PRIu64 " --chunks %" PRIu64
+              "\n",
+              what.c_str(), given.seed, given.threads, given.chunks);
+  std::fflush(stdout);
+  _exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const arguments given = parse(argc, argv);
+  current_target();
+  // First, in case of a crash.
+  std::printf("seed %" PRIu64 "\n", given.seed);
+  std::fflush(stdout);
+  if (std::getenv("CBX_STAGING_LIMIT") == nullptr) {
+    cbx_setting_set("CBX_STAGING_LIMIT", staging_limit);
+  }
+
+  std::vector<footprint> footprints;
+  std::barrier measured(static_cast<std::ptrdiff_t>(given.threads),
+                        [&]() noexcept { footprints.push_back(measure()); });
+  std::atomic<std::uint64_t> chunks = 0;
+  std::atomic<std::uint64_t> calls = 0;
+  std::vector<std::jthread> threads;
+  for (std::uint64_t i = 0; i < given.threads; ++i) {
+    threads.emplace_back([&, i] {
+      try {
+        soak_worker worker(given.seed * 1000 + i);
+        const std::uint64_t share = given.chunks / given.threads + 1;
+        worker.run(share / warm_up_share);
+        measured.arrive_and_wait();
+        worker.run(share - std::min(share, worker.chunks()));
+        measured.arrive_and_wait();
+        worker.check_everything();
+        chunks += worker.chunks();
+        calls += worker.calls();
+      } catch (const std::exception& failure) {
+        fail(given, "thread " + std::to_string(i) + ": " + failure.what());
+      }
+    });
+  }
+  threads.clear();
+
+  const footprint& warm = footprints.front();
+  const footprint& last = footprints.back();
+  std::printf("%" PRIu64 " chunks in %" PRIu64 " calls, no wrong byte\n", chunks.load(),
+              calls.load());
+  std::printf(
+      "after warming up and at the end: staging %zu and %zu MiB, resident %zu and %zu MiB%s\n",
+      warm.staging / mib, last.staging / mib, warm.resident / mib, last.resident / mib,
+      can_measure_memory ? "" : " (not checked under a sanitizer)");
+  if (can_measure_memory &&
+      last.resident > warm.resident + given.threads * growth_for_each_thread) {
+    fail(given, "memory grew");
+  }
+  return EXIT_SUCCESS;
+}
