@@ -1,0 +1,127 @@
+#!/usr/bin/env python3
+"""tools_test.py FOLDER [CLASS...]: runs the cbx-bench and cbx-info in FOLDER as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+FOLDER = Path(sys.argv.pop(1))
+
+
+def run(tool, *arguments, **environment):
+    command = [FOLDER / tool, *arguments]
+    env = os.environ | environment
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+
+class Bench(unittest.TestCase):
+    def rows(self, *arguments):
+        done = run("cbx-bench", *arguments, "--json")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return json.loads(done.stdout)["rows"]
+
+    def test_says_that_there_is_no_gpu(self):
+        done = run("cbx-bench", "--rows", "copy/up pageable 256")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("host back end", done.stdout)
+
+    def test_judges_and_tunes_nothing_without_a_gpu(self):
+        self.assertEqual(run("cbx-bench", "--check").returncode, 77)
+        self.assertEqual(run("cbx-bench", "--tune").returncode, 77)
+
+    def test_every_row_runs_or_says_why_not(self):
+        # The grid and the sweep are more of the same code.
+        listed = run("cbx-bench", "--list").stdout.splitlines()
+        families = {name.split("/")[0] for name in listed} - {"grid", "sweep"}
+        rows = self.rows("--rows", *families)
+        self.assertEqual({row["family"] for row in rows}, families)
+        for row in rows:
+            self.assertTrue(row["skipped"] or row["timings"] or row["figures"], row)
+            self.assertEqual(row["targets"], [])
+
+    def test_the_grid_has_every_shape_up_to_512_mib(self):
+        names = run("cbx-bench", "--list", "--rows", "grid").stdout.splitlines()
+        self.assertEqual(len(set(names)), 5 * (8 * 7 - 6))
+        self.assertIn("grid/down pinned 65536 x 4 KiB", names)
+
+    def test_own_lists_run_in_every_combination(self):
+        rows = self.rows("--copy", "up-pinned,device 3,100 33,1K odd promised")
+        self.assertEqual([row["bytes"] for row in rows], [99, 3072, 3300, 102400] * 2)
+        for row in rows:
+            self.assertEqual([t["name"] for t in row["timings"]], ["cbx", "promised", "memcpy"])
+            self.assertGreaterEqual(min(t["repetitions"] for t in row["timings"]), 9)
+
+    def test_variants_take_effect_and_are_undone(self):
+        variants = ["route=coalesce", "route=coalesce CBX_COALESCE_MAX_CHUNK=8", "route=coalesce"]
+        rows = self.rows("--copy", "down-pageable 100 64", "--with", *variants)
+        self.assertEqual([row["settings"] for row in rows], variants)
+        coalesced = ["coalesce" in row["timings"][0]["routes"] for row in rows]
+        self.assertEqual(coalesced, [True, False, True])
+
+    def test_bad_arguments_are_named(self):
+        for arguments, named in [
+            (["--rows", "no such row"], "no such row"),
+            (["--copy", "sideways 1 1"], "sideways"),
+            (["--copy", "device 1"], "a count and a size"),
+            (["--copy", "device 0 1"], "1 byte"),
+            (["--copy", "device 1 4X"], "4X"),
+            (["--copy", "device 1 99999999999999999999"], "not a size"),
+            (["--with", "CBX_THREDS=2"], "CBX_THREDS"),
+            (["--with", "route=teleport"], "teleport"),
+            (["--json", "/no/such/folder/out.json"], "/no/such/folder"),
+            (["--frobnicate"], "--frobnicate"),
+        ]:
+            with self.subTest(arguments):
+                done = run("cbx-bench", *arguments)
+                self.assertEqual(done.returncode, 2)
+                self.assertIn(named, done.stderr)
+
+
+class Faults(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        if (info := run("cbx-info")).returncode != 0:
+            print("skipped:", info.stdout.splitlines()[1], flush=True)
+            os._exit(77)
+
+    def test_one_wrong_byte_fails_the_run(self):
+        for fault, wrong_rows in [("none", 0), ("short", 3), ("long", 3), ("shifted", 3)]:
+            with self.subTest(fault):
+                lists = "up-pageable,down-pinned,device 50 100 odd"
+                preload = os.environ["FAULTS_LIBRARY"]
+                done = run("cbx-bench", "-c", lists, "--json", LD_PRELOAD=preload, FAULT=fault)
+                errors = [row["error"] for row in json.loads(done.stdout)["rows"]]
+                self.assertEqual(sum("wrong bytes" in error for error in errors), wrong_rows)
+                self.assertEqual(done.returncode, min(wrong_rows, 1))
+
+
+class Info(unittest.TestCase):
+    def test_shows_the_back_end_and_where_settings_come_from(self):
+        done = run("cbx-info", CBX_THREADS="3", CBX_STAGING_LIMIT_DEV_0="16M")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("back end: host", done.stdout)
+        self.assertIn("CBX_THREADS=3 (environment", done.stdout)
+        self.assertRegex(done.stdout, r"CBX_STAGING_LIMIT=64.* \(default\)")
+        self.assertRegex(done.stdout, r"CBX_STAGING_LIMIT_DEV_0=16.* \(environment")
+
+
+class InfoOnOldDriver(unittest.TestCase):
+    def test_says_why_a_route_is_off(self):
+        done = run("cbx-info", STAND_IN_DRIVER="12.0-no-kernels")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("CUDA 12.0", done.stdout)
+        self.assertIn("device 1", done.stdout)
+        self.assertRegex(done.stdout, r"route batch +off: .*12\.8")
+        self.assertRegex(done.stdout, r"route kernel +off: \S")
+
+    def test_fails_on_a_broken_driver_and_still_shows_the_settings(self):
+        done = run("cbx-info", STAND_IN_DRIVER="broken")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("CBX_BACKEND=cuda (environment", done.stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
