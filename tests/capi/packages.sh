@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# packages.sh <folder>: the .deb and the tarball there work without a CUDA toolkit, fmt or spdlog.
+# shellcheck source=tests/capi/common.sh
+source "$(dirname "$0")/common.sh"
+
+dpkg-deb --field "$1"/cbx_*.deb Depends | tee depends
+grep -q libc6 depends || fail "the .deb names no dependencies"
+if grep -E 'cuda|nvidia|fmt|spdlog' depends; then
+  fail "the .deb depends on too much"
+fi
+
+dpkg-deb --extract "$1"/cbx_*.deb deb
+tar -xf "$1"/cbx-*.tar.gz
+for prefix in "$work/deb/usr" "$work"/cbx-*; do
+  "$root/tests/capi/exports.sh" "$(find "$prefix" -name libcbx.so.1)"
+  "$prefix/bin/cbx-info" >info
+  grep -q 'route kernel *works' info || fail "the kernel route is off: $(<info)"
+  "$prefix/bin/cbx-bench" --copy 'up-pageable,down-pinned 256 64'
+  rm -rf consumer-build
+  build_consumer -DCMAKE_PREFIX_PATH="$prefix"
+done
