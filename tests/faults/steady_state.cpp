@@ -68,7 +68,6 @@ TEST_CASE("ten million chunks run under a memory cap", "[.][ten_million]") {
   constexpr std::size_t count = 10'000'000;
   constexpr std::size_t size = 5;
   constexpr std::size_t stride = 6;
-  constexpr std::size_t heap_for_each_chunk = 64;
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "16M");
   buffer device(memory::device, count * stride);
   buffer host(memory::pageable, count * stride);
@@ -84,7 +83,7 @@ TEST_CASE("ten million chunks run under a memory cap", "[.][ten_million]") {
       chunks[i] = {dst.at(offset), src.at(mirrored), size};
       std::memcpy(dst.model().data() + offset, src.model().data() + mirrored, size);
     }
-    heap::cap_growth(count * heap_for_each_chunk);
+    heap::cap_growth(64 * mib);
     const cbx_status status = cbx_copy_bytes_ex(chunks.data(), count, nullptr, in);
     std::printf("the heap grew by %zu MiB\n", heap::lift_cap() / mib);
     REQUIRE_OK(status);

@@ -19,8 +19,10 @@ namespace {
 
 constexpr const char* usage = "usage: test_soak [--chunks N] [--threads N] [--seed N]";
 
-// Small enough that the threads compete for it.
-constexpr const char* staging_limit = "16M";
+// Small enough that the threads compete for it. Past it, each stream may still get a slice, and so
+// may each thread that finds its stream's slices in another thread's hands.
+constexpr std::size_t staging_limit = 8 * mib;
+constexpr std::size_t slice_size = staging_limit / 4;
 
 // The first part of a run lets caches fill. After it, each thread's may grow by this much more.
 constexpr std::uint64_t warm_up_share = 4;
@@ -90,9 +92,7 @@ int main(int argc, char** argv) {
   // First, in case of a crash.
   std::printf("seed %" PRIu64 "\n", given.seed);
   std::fflush(stdout);
-  if (std::getenv("CBX_STAGING_LIMIT") == nullptr) {
-    cbx_setting_set("CBX_STAGING_LIMIT", staging_limit);
-  }
+  cbx_setting_set("CBX_STAGING_LIMIT", std::to_string(staging_limit).c_str());
 
   std::vector<footprint> footprints;
   std::barrier measured(static_cast<std::ptrdiff_t>(given.threads),
@@ -127,9 +127,13 @@ int main(int argc, char** argv) {
       "after warming up and at the end: staging %zu and %zu MiB, resident %zu and %zu MiB%s\n",
       warm.staging / mib, last.staging / mib, warm.resident / mib, last.resident / mib,
       can_measure_memory ? "" : " (not checked under a sanitizer)");
+  if (last.staging > staging_limit + given.threads * (soak_worker::stream_count + 1) * slice_size) {
+    fail(given, "staging grew past its cap");
+  }
   if (can_measure_memory &&
-      last.resident > warm.resident + given.threads * growth_for_each_thread) {
-    fail(given, "memory grew");
+      last.resident + warm.staging >
+          warm.resident + last.staging + given.threads * growth_for_each_thread) {
+    fail(given, "memory other than staging grew");
   }
   return EXIT_SUCCESS;
 }

@@ -15,9 +15,9 @@ constexpr std::size_t guard_size = 256;
 constexpr std::size_t device_index = 2;
 static_assert(four_spaces[device_index] == memory::device);
 
-// A driver copy for each chunk takes microseconds, so those lists are kept short.
+// A driver copy for each chunk takes microseconds, so only the kernel gets long lists.
 constexpr std::size_t longest_list = 65'536;
-constexpr std::size_t longest_list_by_driver = 128;
+constexpr std::size_t longest_short_list = 128;
 
 }  // namespace
 
@@ -98,7 +98,7 @@ void soak_worker::fill_list(slot& next, const how& way, std::size_t to, std::siz
                             bool mixed) {
   const bool by_kernel = (way.route == CBX_ROUTE_AUTO || way.route == CBX_ROUTE_KERNEL) &&
                          (way.flags & CBX_FLAG_NO_KERNEL) == 0;
-  const std::size_t count = log_uniform(by_kernel ? longest_list : longest_list_by_driver);
+  const std::size_t count = log_uniform(by_kernel && one_in(4) ? longest_list : longest_short_list);
   const std::size_t largest = log_uniform(2 * area_size / count);
   const std::size_t alignment = one_in(3) ? 16 : 1;
   const std::size_t window = std::max(2 * largest, log_uniform(area_size));
