@@ -240,6 +240,40 @@ TEST_CASE("growing the pool does not break a capture", "[capture][cuda]") {
   }
 }
 
+TEST_CASE("a copy on the legacy stream spares a blocking stream's capture", "[capture][cuda]") {
+  const transfer list(memory::device, memory::pinned);
+  const stream blocking(stream_kind::blocking);
+  const graph survivor(blocking, [&] {
+    CHECK_THAT(try_copy(list.chunks(), {}, nullptr).error, contains("nothing was queued"));
+  });
+  CHECK(survivor.node_count() == 0);
+  CHECK(list.mismatch() == "");
+}
+
+TEST_CASE("two executables of one graph may run at once", "[capture][cuda]") {
+  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
+  const bool up = GENERATE(true, false);
+  const transfer list(up ? memory::device : memory::pageable,
+                      up ? memory::pageable : memory::device, sizes(200, 3000));
+  const buffer scratch(memory::device, 1);
+  const stream first;
+  const stream second;
+  const graph recorded(first, [&] { list.copy({CBX_ORDER_STREAM}, first); });
+  const executable one(recorded);
+  const executable other(recorded);
+  for (int lead = 0; lead < 8; ++lead) {
+    list.scramble_sources();
+    for (int i = 0; i < lead; ++i) {
+      CUDA(cuMemsetD8Async, 3020, device_pointer(scratch.at(0)), 0, 1, second);
+    }
+    one.launch(first);
+    other.launch(second);
+    CUDA(cuCtxSynchronize, 2000);
+    list.expect();
+    CHECK(list.mismatch() == "");
+  }
+}
+
 TEST_CASE("a call leaves its thread's capture mode as it was", "[capture][cuda]") {
   const transfer list(memory::device, memory::pageable);
   const stream in;

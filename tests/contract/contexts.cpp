@@ -86,10 +86,17 @@ TEST_CASE("green contexts", "[contexts][cuda]") {
     check_both_ways(stream(green.stream(), green.handle()));
     const transfer list(memory::device, memory::pageable);
     const cleanup entered = enter(green.handle());
-    for (CUstream handle : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
-      for (const how& way : every_way()) {
-        list.verify(way, stream(handle, green.handle()));
-      }
+    for (const how& way : every_way()) {
+      list.verify(way, stream(CU_STREAM_LEGACY, green.handle()));
+    }
+    // A green context may have no per-thread stream; then the driver's own calls refuse it too.
+    if (TRY_CUDA(cuStreamSynchronize, 2000, CU_STREAM_PER_THREAD) == CUDA_SUCCESS) {
+      list.verify({}, stream(CU_STREAM_PER_THREAD, green.handle()));
+    } else {
+      list.scramble_sources();
+      CHECK_THAT(try_copy(list.chunks(), {}, CU_STREAM_PER_THREAD).error,
+                 contains("nothing was queued"));
+      CHECK(list.mismatch() == "");
     }
     CHECK(current_context() == green.handle());
   }

@@ -132,6 +132,53 @@ TEST_CASE("every order holds at many times the staging cap", "[timing][cuda]") {
   }
 }
 
+TEST_CASE("every order holds when the kernel's table is many times the cap", "[timing][cuda]") {
+  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "0");
+  const stream in;
+  prepare(in);
+  for (const memory other : {memory::pageable, memory::pinned, memory::device}) {
+    transfer to_device(memory::device, other, sizes(12'000, 9));
+    transfer from_device(other, memory::device, sizes(12'000, 9));
+    for (const std::uint32_t order : all_orders) {
+      check_on_busy_stream(to_device, {order}, in, false);
+      check_on_busy_stream(from_device, {order}, in, false);
+    }
+  }
+}
+
+TEST_CASE("each chunk of a mixed list keeps its own order", "[timing][cuda]") {
+  const transfer early(memory::device, memory::pageable);
+  const transfer between_hosts(memory::pinned, memory::pageable);
+  transfer late(memory::device, memory::pinned);
+  transfer filled(memory::pageable, memory::device);
+  std::vector<cbx_chunk> chunks;
+  const std::initializer_list<const transfer*> parts = {&filled, &early, &late, &between_hosts};
+  for (std::size_t i = 0; i < early.chunks().size(); ++i) {
+    for (const transfer* part : parts) {
+      chunks.push_back(part->chunks()[i]);
+    }
+  }
+  const stream in;
+  prepare(in);
+  for (const std::uint32_t route : all_routes) {
+    INFO("route " << route);
+    const gate held(in, gate::briefly);
+    late.src.fill_in_stream(static_cast<std::uint8_t>(route), in);
+    filled.src.fill_in_stream(static_cast<std::uint8_t>(route), in);
+    CHECK(try_copy(chunks, {.route = route}, in).error == "");
+    for (const transfer* part : parts) {
+      part->expect();
+    }
+    CHECK(filled.dst.mismatch() == "");
+    early.scramble_sources();
+    between_hosts.scramble_sources();
+    in.sync();
+    for (const transfer* part : parts) {
+      CHECK(part->mismatch() == "");
+    }
+  }
+}
+
 TEST_CASE("pinned memory that is promised as pageable is treated as pageable", "[timing][cuda]") {
   transfer up(memory::device, memory::pinned, GENERATE(sizes{100}, awkward_sizes()));
   const transfer down(memory::pinned, memory::device, GENERATE(sizes{100}, awkward_sizes()));

@@ -189,6 +189,7 @@ void wait_for_device(int device) {
   for (const auto& each : driver().busy) {
     if (each->owner->device == device) {
       tails.push_back(tail_of(each));
+      the_executor().want(tails.back());
     }
   }
   for (const point& tail : tails) {

@@ -168,6 +168,7 @@ const std::shared_ptr<stream>& stream_of(CUstream handle) {
     return created;
   }
   context& owner = current_context();
+  require(is_legacy(handle) || !owner.green, CUDA_ERROR_INVALID_HANDLE);
   auto& slot = is_legacy(handle) ? owner.legacy : owner.per_thread[this_thread().id];
   if (!slot) {
     slot = make_stream(owner, !is_legacy(handle));

@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t area_size = 3 * mib;
 constexpr std::size_t managed_area_size = 128 * kib;
 constexpr std::size_t guard_size = 256;
+constexpr std::size_t calls_between_trims = 300;
 constexpr std::size_t device_index = 2;
 static_assert(four_spaces[device_index] == memory::device);
 
@@ -45,6 +46,9 @@ void soak_worker::run(std::uint64_t chunks) {
     slot& next = slots_[below(slots_.size())];
     finish(next);
     start(next);
+    if (one_in(calls_between_trims)) {
+      check_cbx(cbx_trim());
+    }
   }
   for (slot& each : slots_) {
     finish(each);
