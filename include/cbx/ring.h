@@ -36,7 +36,8 @@ typedef struct cbx_ring cbx_ring;
 
 enum {
   CBX_RING_FOREVER = -1,
-  /* Payloads and results of up to this many bytes travel fastest, and take no buffer space. */
+  /* A command whose payload and result capacity are at most this many bytes travels fastest, and
+   * takes no buffer space. */
   CBX_RING_SHORT = 24
 };
 
@@ -45,7 +46,7 @@ enum {
  * the ring's context current, by cbx_ring_create and then by any thread whose cbx call wakes the
  * ring, one at a time. It must not call cbx or wait for the GPU.
  *
- * On the host back end it runs on a thread of the ring's, and calls cbx::serve_ring itself. */
+ * On the host back end it runs on a thread of the ring's, and calls cbx::serve_ring_on_host. */
 typedef int32_t (*cbx_ring_launch)(void* port, uint32_t threads, cbx_stream stream,
                                    void* user_data);
 

@@ -1,0 +1,63 @@
+// A ring, as the C ABI sees it: its parts, and all the waiting. The contracts are in the header.
+#pragma once
+
+#include <cbx/ring.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "ring/keeper.hpp"
+#include "ring/producer.hpp"
+#include "ring/results.hpp"
+
+namespace cbx::impl::rings {
+
+class ring {
+ public:
+  // Every counter starts at `first`, which lets a test take them past the end of their range.
+  ring(context& owner, const cbx_ring_options& options, word first = 0);
+
+  // The only way to end a ring: if its kernel will not leave, the ring has to stay too.
+  static void destroy(ring* doomed, std::int64_t timeout_us);
+
+  // These three return CBX_OK, or CBX_ERROR_NOT_READY if they were not to wait.
+  cbx_status push(command_span commands, std::int64_t timeout_us, word& first_ticket);
+  cbx_status reserve(const cbx_ring_command& command, std::int64_t timeout_us, void*& payload,
+                     word& ticket);
+  cbx_status poll(cbx_ring_result& result, void* data, std::size_t capacity);
+
+  void settle(word ticket, bool cancel);
+  void wait(cbx_ring_result& result, void* data, std::size_t capacity, std::int64_t timeout_us);
+  void drain(std::int64_t timeout_us);
+  void pause(std::int64_t timeout_us);
+  void resume();
+  void stop(std::int64_t timeout_us);
+  [[nodiscard]] cbx_ring_info info();
+
+ private:
+  ~ring() = default;
+
+  // False after the timeout. Throws if the ring has failed and `ready` is still false.
+  template <class Ready>
+  bool wait_until(patience& pace, Ready ready);
+  template <class Attempt>
+  cbx_status wait_for_room(std::int64_t timeout_us, Attempt attempt);
+  bool take(cbx_ring_result& result, void* data, std::size_t capacity, std::int64_t timeout_us);
+  void drain(patience& pace, std::int64_t timeout_us);
+  bool wait_until_gone(patience& pace);
+  [[nodiscard]] patience pace_for(std::int64_t timeout_us) const { return {timeout_us, on_gpu_}; }
+  [[noreturn]] void time_out(const char* what, std::int64_t timeout_us);
+
+  const limits sizes_;
+  const bool on_gpu_;
+  memory memory_;
+  results results_;
+  producer producer_;
+  keeper keeper_;
+
+  std::atomic<unsigned> caller_pauses_{0};
+  std::once_flag stopping_;
+};
+
+}  // namespace cbx::impl::rings

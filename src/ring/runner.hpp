@@ -1,0 +1,37 @@
+// Where a ring's consumer runs: in a stream, or on the host back end in a thread.
+#pragma once
+
+#include <cbx/ring.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "backend/backend.hpp"
+
+namespace cbx::impl::rings {
+
+struct launch_order {
+  cbx_ring_launch function;  // null for the built-in kernel
+  void* user_data;
+  void* port;
+  std::uint32_t threads;
+};
+
+// Used by one thread at a time. Destroy it only when it is idle or has failed.
+class runner {
+ public:
+  runner() = default;
+  runner(const runner&) = delete;
+  runner& operator=(const runner&) = delete;
+  virtual ~runner() = default;
+
+  // Queues a launch behind the earlier ones, without waiting for them.
+  virtual void launch() = 0;
+  // Whether every launch has ended. Throws if one failed, and then none is running.
+  [[nodiscard]] virtual bool idle() = 0;
+};
+
+// Loads whatever code of cbx's own could later get stuck behind the ring.
+std::unique_ptr<runner> make_runner(context& owner, const launch_order& order);
+
+}  // namespace cbx::impl::rings
