@@ -90,7 +90,8 @@ enum {
  * Host memory may be pageable, pinned or managed. In mode DEFERRED it may hold the result of
  * earlier work in the stream, and must live until the stream has passed each call that touches it.
  * Mode DEVICE takes whatever the stream's device can use; a CBX_MAP_VALUE is read from it in stream
- * order. Calls with only DEVICE and DEFERRED variables, and no table, never wait for the stream. */
+ * order. Uploads wait for the stream only as CBX_ORDER_DURING_CALL may, and never if there is no
+ * table, by-value variable or variable in mode HOST. */
 enum { CBX_POINTER_HOST, CBX_POINTER_DEVICE, CBX_POINTER_DEFERRED };
 
 typedef struct cbx_variable {
@@ -127,7 +128,8 @@ typedef struct cbx_mapping cbx_mapping;
  * of the device side is not used.
  *
  * Under capture the graph owns the block and a copy of what is read before return. Downloads in
- * mode HOST are refused there, and so is ending a mapping that was made outside capture. */
+ * mode HOST are refused there, and so is ending a mapping that was made outside capture. One that
+ * was made under capture can only be discarded outside it. */
 CBX_API cbx_status cbx_map(const cbx_variable* variables, size_t count, const cbx_options* options,
                            cbx_stream stream, void** addresses, void** table,
                            cbx_mapping** mapping);

@@ -1,0 +1,132 @@
+// Mapping variables.
+#include "mapping/mapping.hpp"
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/immortal.hpp"
+#include "reporting.hpp"
+
+using namespace cbx::impl;
+
+namespace {
+
+// A handle is a number that is never used again, so one that is stale is always refused.
+class open_mappings {
+ public:
+  using table = std::map<cbx_mapping*, std::shared_ptr<mapping>>;
+  using node = table::node_type;
+
+  // Made ahead of the mapping, so that adding it cannot fail.
+  node blank() {
+    table one{{reinterpret_cast<cbx_mapping*>(last_handle_ += cache_line), nullptr}};
+    return one.extract(one.begin());
+  }
+
+  void add(node added) {
+    const std::scoped_lock lock(mutex_);
+    entries_.insert(std::move(added));
+  }
+
+  std::shared_ptr<mapping> find(cbx_mapping* handle) {
+    const std::scoped_lock lock(mutex_);
+    return locate(handle)->second;
+  }
+
+  // So that no other thread can end it too.
+  node take(cbx_mapping* handle) {
+    const std::scoped_lock lock(mutex_);
+    return entries_.extract(locate(handle));
+  }
+
+ private:
+  table::iterator locate(cbx_mapping* handle) {
+    const auto found = entries_.find(handle);
+    if (found == entries_.end()) {
+      refuse("mapping {}", handle == nullptr
+                               ? "is null"
+                               : "did not come from cbx_map, or has been unmapped or discarded");
+    }
+    return found;
+  }
+
+  std::mutex mutex_;
+  table entries_;
+  std::atomic<address> last_handle_{0};
+};
+
+open_mappings& mappings() {
+  refuse_if_forked();
+  return immortal<open_mappings>();
+}
+
+}  // namespace
+
+cbx_status cbx_map(const cbx_variable* variables, size_t count, const cbx_options* options,
+                   cbx_stream stream, void** addresses, void** table, cbx_mapping** mapping) {
+  if (mapping != nullptr) {
+    *mapping = nullptr;
+  }
+  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
+    required(mapping, "mapping");
+    check_list(variables, count, "variables");
+    open_mappings& open = mappings();
+    open_mappings::node added = open.blank();
+    added.mapped() = std::make_shared<cbx::impl::mapping>(
+        variable_span(variables, count), table != nullptr, mapping_call{asked, stream, result});
+    for (size_t index = 0; addresses != nullptr && index < count; ++index) {
+      addresses[index] = pointer_to(added.mapped()->address_of_variable(index));
+    }
+    if (table != nullptr) {
+      *table = pointer_to(added.mapped()->table());
+    }
+    *mapping = added.key();
+    open.add(std::move(added));
+  });
+}
+
+cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction, const size_t* indices,
+                              size_t count, const cbx_options* options, cbx_stream stream) {
+  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
+    if (direction != CBX_MAP_TO && direction != CBX_MAP_FROM) {
+      refuse("direction is {}; choose CBX_MAP_TO or CBX_MAP_FROM", direction);
+    }
+    if (indices != nullptr) {
+      check_list(indices, count, "indices");
+    }
+    mappings().find(mapping)->update(static_cast<cbx::impl::direction>(direction), indices, count,
+                                     {asked, stream, result});
+  });
+}
+
+cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream) {
+  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
+    open_mappings& open = mappings();
+    open_mappings::node taken = open.take(mapping);
+    try {
+      taken.mapped()->unmap({asked, stream, result});
+    } catch (...) {
+      open.add(std::move(taken));
+      throw;
+    }
+  });
+}
+
+cbx_status cbx_mapping_discard(cbx_mapping* mapping, cbx_stream stream) {
+  return guarded_work(__func__, [&] {
+    if (mapping == nullptr) {
+      return;
+    }
+    open_mappings& open = mappings();
+    open_mappings::node taken = open.take(mapping);
+    try {
+      taken.mapped()->discard(stream);
+    } catch (const error& failure) {
+      if (failure.status() != CBX_ERROR_DRIVER) {
+        open.add(std::move(taken));
+      }
+      throw;
+    }
+  });
+}
