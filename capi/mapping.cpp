@@ -34,10 +34,19 @@ class open_mappings {
     return locate(handle)->second;
   }
 
-  // So that no other thread can end it too.
-  node take(cbx_mapping* handle) {
-    const std::scoped_lock lock(mutex_);
-    return entries_.extract(locate(handle));
+  // Takes the mapping out first, so that no other thread can end it too, and puts it back if
+  // `last_call` fails.
+  template <class LastCall>
+  void end(cbx_mapping* handle, LastCall last_call) {
+    std::unique_lock lock(mutex_);
+    node taken = entries_.extract(locate(handle));
+    lock.unlock();
+    try {
+      last_call(*taken.mapped());
+    } catch (...) {
+      add(std::move(taken));
+      throw;
+    }
   }
 
  private:
@@ -102,31 +111,14 @@ cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction, const si
 
 cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream) {
   return reported_call(__func__, options, [&](const request& asked, outcome& result) {
-    open_mappings& open = mappings();
-    open_mappings::node taken = open.take(mapping);
-    try {
-      taken.mapped()->unmap({asked, stream, result});
-    } catch (...) {
-      open.add(std::move(taken));
-      throw;
-    }
+    mappings().end(mapping, [&](auto& ended) { ended.unmap({asked, stream, result}); });
   });
 }
 
 cbx_status cbx_mapping_discard(cbx_mapping* mapping, cbx_stream stream) {
   return guarded_work(__func__, [&] {
-    if (mapping == nullptr) {
-      return;
-    }
-    open_mappings& open = mappings();
-    open_mappings::node taken = open.take(mapping);
-    try {
-      taken.mapped()->discard(stream);
-    } catch (const error& failure) {
-      if (failure.status() != CBX_ERROR_DRIVER) {
-        open.add(std::move(taken));
-      }
-      throw;
+    if (mapping != nullptr) {
+      mappings().end(mapping, [&](auto& ended) { ended.discard(stream); });
     }
   });
 }

@@ -148,8 +148,9 @@ CBX_API cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction,
  * mapping is still there, to be unmapped again or discarded. */
 CBX_API cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream);
 
-/* Frees the block in stream order and downloads nothing; NULL is fine. Does not wait. The mapping
- * is gone even after CBX_ERROR_DRIVER. A mapping that is gone is refused by every call. */
+/* Frees the block in stream order, on any device's stream, and downloads nothing; NULL is fine.
+ * Does not wait. After an error the mapping is still there. One that is gone is refused by every
+ * call. */
 CBX_API cbx_status cbx_mapping_discard(cbx_mapping* mapping, cbx_stream stream);
 
 #ifdef __cplusplus

@@ -253,7 +253,7 @@ void mapping::upload_all(transfer& moves) const {
 
 void mapping::check_stream(const context& target, bool capturing) const {
   if (released_) {
-    refuse("the mapping has lost its block to an unmap that failed; discard it");
+    refuse("the mapping lost its block in a call that failed; discard it");
   }
   if (target.device() != origin_.device) {
     refuse("the mapping is on device {}, but the stream is on device {}", origin_.device,
