@@ -1,0 +1,128 @@
+// Copies between views, whose tags become promises.
+#pragma once
+
+#include <cbx/cpp/options.hpp>
+#include <cbx/cpp/stream.hpp>
+#include <cbx/cpp/view.hpp>
+#include <vector>
+
+namespace cbx {
+namespace detail {
+
+// What may be promised about the two sides of a call.
+template <class DstSpace, class SrcSpace>
+class promises {
+ public:
+  template <class Dst, class Src>
+  void add(const Dst& dst, const Src& src) {
+    static_assert(
+        std::is_same_v<space_of<Dst>, DstSpace> && std::is_same_v<space_of<Src>, SrcSpace>,
+        "the spaces differ from those of the list");
+    merge(dst_device_, dst.device());
+    merge(src_device_, src.device());
+  }
+
+  [[nodiscard]] cbx_options options_for(stream_ref in, const options& chosen) const {
+    constexpr bool dst_is_device = DstSpace::value == CBX_SPACE_DEVICE;
+    constexpr bool src_is_device = SrcSpace::value == CBX_SPACE_DEVICE;
+    cbx_options result = c_options(chosen);
+    result.dst_space = DstSpace::value;
+    result.src_space = SrcSpace::value;
+    if constexpr (dst_is_device || src_is_device) {
+      // CBX_SPACE_DEVICE means the stream's own device, and a default stream with no context takes
+      // its device from either side's memory.
+      const int own = in.device();
+      const bool dst_far = dst_device_ != no_device && dst_device_ != own;
+      const bool src_far = src_device_ != no_device && src_device_ != own;
+      const bool unsettled =
+          reinterpret_cast<std::uintptr_t>(in.get()) <= last_default_stream && (dst_far || src_far);
+      if (dst_is_device && (dst_device_ != own || unsettled)) {
+        result.dst_space = CBX_SPACE_UNKNOWN;
+      }
+      if (src_is_device && (src_device_ != own || unsettled)) {
+        result.src_space = CBX_SPACE_UNKNOWN;
+      }
+    }
+    return result;
+  }
+
+ private:
+  static constexpr int several = -2;
+  static constexpr std::uintptr_t last_default_stream = 2;  // cudaStreamPerThread
+
+  static void merge(int& all, int one) {
+    if (one != no_device) {
+      all = all == no_device || all == one ? one : several;
+    }
+  }
+
+  int dst_device_ = no_device;
+  int src_device_ = no_device;
+};
+
+template <class Dst, class Src>
+constexpr void check_elements() {
+  static_assert(!std::is_const_v<Dst>, "the destination is read-only");
+  static_assert(std::is_same_v<std::remove_const_t<Dst>, std::remove_const_t<Src>>,
+                "the two sides have different element types");
+}
+
+template <class Dst, class Src>
+cbx_chunk chunk_of(Dst& dst, const Src& src) {
+  check_elements<element_of<Dst>, element_of<Src>>();
+  if (dst.size() != src.size()) {
+    refuse("cbx::copy: the destination has " + std::to_string(dst.size()) +
+           " elements and the source " + std::to_string(src.size()));
+  }
+  return {dst.data(), src.data(), src.size_bytes()};
+}
+
+}  // namespace detail
+
+// Chunks for one call, from one space to another. The elements' types may differ between chunks.
+template <class DstSpace, class SrcSpace>
+class copy_list {
+ public:
+  // Each is a view or a buffer. Throws unless they have as many elements.
+  template <class Dst, class Src>
+  void add(Dst&& dst, const Src& src) {
+    chunks_.push_back(detail::chunk_of(dst, src));
+    promises_.add(dst, src);
+  }
+
+  void reserve(std::size_t chunks) { chunks_.reserve(chunks); }
+  void clear() {
+    chunks_.clear();
+    promises_ = {};
+  }
+
+  [[nodiscard]] const std::vector<cbx_chunk>& chunks() const { return chunks_; }
+  // What `copy` passes to the C ABI with the chunks.
+  [[nodiscard]] cbx_options options_for(stream_ref in, const options& chosen = {}) const {
+    return promises_.options_for(in, chosen);
+  }
+
+ private:
+  std::vector<cbx_chunk> chunks_;
+  detail::promises<DstSpace, SrcSpace> promises_;
+};
+
+// cbx_copy_bytes_ex, with each side's space promised wherever that is true for the stream's device.
+template <class DstSpace, class SrcSpace>
+void copy(const copy_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
+  const cbx_options asked = list.options_for(in, chosen);
+  check(cbx_copy_bytes_ex(list.chunks().data(), list.chunks().size(), &asked, in.get()));
+}
+
+// The same for one pair of views or buffers.
+template <class Dst, class Src,
+          std::enable_if_t<detail::is_memory_v<Dst> && detail::is_memory_v<Src>, int> = 0>
+void copy(Dst&& dst, const Src& src, stream_ref in, const options& chosen = {}) {
+  const cbx_chunk only = detail::chunk_of(dst, src);
+  detail::promises<detail::space_of<Dst>, detail::space_of<Src>> known;
+  known.add(dst, src);
+  const cbx_options asked = known.options_for(in, chosen);
+  check(cbx_copy_bytes_ex(&only, 1, &asked, in.get()));
+}
+
+}  // namespace cbx

@@ -1,0 +1,161 @@
+// Elements that something else owns, tagged with their space.
+#pragma once
+
+#include <cbx/cpp/space.hpp>
+#include <cstddef>
+#include <iterator>
+#include <string>
+
+#ifdef __CUDACC__
+#define CBX_DETAIL_ANYWHERE __host__ __device__
+#else
+#define CBX_DETAIL_ANYWHERE
+#endif
+
+namespace cbx {
+namespace detail {
+
+template <class Space>
+using if_host_can_use = std::enable_if_t<can_use_v<executor::host, Space>, int>;
+
+template <class Space, bool Host, bool Gpu>
+using if_used_by = std::enable_if_t<
+    can_use_v<executor::host, Space> == Host && can_use_v<executor::gpu, Space> == Gpu, int>;
+
+// A view or a buffer.
+template <class T, class = void>
+inline constexpr bool is_memory_v = false;
+template <class T>
+inline constexpr bool is_memory_v<T, std::void_t<typename std::decay_t<T>::space_type>> = true;
+
+[[noreturn]] inline void refuse(const std::string& message) {
+  throw error(CBX_ERROR_INVALID_ARGUMENT, message);
+}
+
+}  // namespace detail
+
+// Only code that can use the space can index it. A kernel may take a view by value.
+template <class T, class Space>
+class view {
+  static_assert(is_space_v<Space>, "the second argument is one of cbx::space");
+  static_assert(std::is_trivially_copyable_v<T>, "cbx moves elements as bytes");
+
+ public:
+  using element_type = T;
+  using space_type = Space;
+
+  view() = default;
+
+  // These two take the caller's word for the space.
+  template <class S = Space, std::enable_if_t<!detail::has_device_v<S>, int> = 0>
+  view(T* data, std::size_t size) : data_(data), size_(size) {}
+  template <class S = Space, std::enable_if_t<detail::has_device_v<S>, int> = 0>
+  view(T* data, std::size_t size, int device) : data_(data), size_(size), device_(device) {}
+
+  template <class U, std::enable_if_t<std::is_same_v<const U, T> && !std::is_const_v<U>, int> = 0>
+  CBX_DETAIL_ANYWHERE view(const view<U, Space>& other)
+      : data_(other.data()), size_(other.size()), device_(other.device()) {}
+
+  // Asks for the device's number, and throws unless the first and last bytes are in the space.
+  [[nodiscard]] static view checked(T* data, std::size_t size) {
+    view result;
+    if (size != 0) {
+      result.device_ = device_at(data);
+      if (device_at(reinterpret_cast<const char*>(data + size) - 1) != result.device_) {
+        detail::refuse("cbx::view: the memory starts on one device and ends on another");
+      }
+    }
+    result.data_ = data;
+    result.size_ = size;
+    return result;
+  }
+
+  [[nodiscard]] CBX_DETAIL_ANYWHERE T* data() const { return data_; }
+  [[nodiscard]] CBX_DETAIL_ANYWHERE std::size_t size() const { return size_; }
+  [[nodiscard]] CBX_DETAIL_ANYWHERE std::size_t size_bytes() const { return size_ * sizeof(T); }
+  [[nodiscard]] CBX_DETAIL_ANYWHERE bool empty() const { return size_ == 0; }
+  // `no_device` in the host's spaces.
+  [[nodiscard]] CBX_DETAIL_ANYWHERE int device() const { return device_; }
+
+  // Throws unless the part lies inside.
+  [[nodiscard]] view subview(std::size_t first, std::size_t count) const {
+    if (first > size_ || count > size_ - first) {
+      detail::refuse("cbx::view: " + std::to_string(count) + " elements from " +
+                     std::to_string(first) + " do not lie inside " + std::to_string(size_));
+    }
+    view part = *this;
+    part.data_ += first;
+    part.size_ = count;
+    return part;
+  }
+
+  template <class S = Space, detail::if_used_by<S, true, false> = 0>
+  T& operator[](std::size_t index) const {
+    return data_[index];
+  }
+  template <class S = Space, detail::if_used_by<S, true, true> = 0>
+  CBX_DETAIL_ANYWHERE T& operator[](std::size_t index) const {
+    return data_[index];
+  }
+#ifdef __CUDACC__
+  template <class S = Space, detail::if_used_by<S, false, true> = 0>
+  __device__ T& operator[](std::size_t index) const {
+    return data_[index];
+  }
+#endif
+
+  template <class S = Space, detail::if_host_can_use<S> = 0>
+  [[nodiscard]] T* begin() const {
+    return data_;
+  }
+  template <class S = Space, detail::if_host_can_use<S> = 0>
+  [[nodiscard]] T* end() const {
+    return data_ + size_;
+  }
+
+ private:
+  static int device_at(const void* byte) {
+    constexpr const char* names[] = {"unknown", "pageable", "pinned", "device", "managed"};
+    std::uint32_t found = CBX_SPACE_UNKNOWN;
+    std::int32_t device = no_device;
+    check(cbx_pointer_space(byte, &found, &device));
+    if (found != Space::value &&
+        (Space::value != CBX_SPACE_PAGEABLE || found != CBX_SPACE_PINNED)) {
+      detail::refuse(std::string("cbx::view: the memory is ") +
+                     names[found < std::size(names) ? found : 0] + ", not " + names[Space::value]);
+    }
+    if (Space::value == CBX_SPACE_PINNED && access_to(byte, current_device()) == access::none) {
+      detail::refuse(
+          "cbx::view: the device has this pinned memory at another address; view it as pageable");
+    }
+    return device;
+  }
+
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+  int device_ = no_device;
+};
+
+// The elements of a std::vector, a std::array, a C array or the like.
+template <class Container>
+[[nodiscard]] auto pageable_view(Container& elements) {
+  static_assert(!detail::is_memory_v<Container>, "views and buffers have their space already");
+  using element = std::remove_pointer_t<decltype(std::data(elements))>;
+  return view<element, space::pageable>(std::data(elements), std::size(elements));
+}
+
+namespace detail {
+
+template <class Memory>
+using space_of = typename std::decay_t<Memory>::space_type;
+
+template <class Memory>
+using element_of = std::remove_pointer_t<decltype(std::declval<Memory&>().data())>;
+
+template <class Memory>
+using view_of = view<element_of<Memory>, space_of<Memory>>;
+
+}  // namespace detail
+}  // namespace cbx
+
+#undef CBX_DETAIL_ANYWHERE
