@@ -21,7 +21,7 @@ constexpr const char* usage = "usage: test_soak [--chunks N] [--threads N] [--se
 
 // Small enough that the threads compete for it. Past it, each stream may still get a slice, and so
 // may each thread that finds its stream's slices in another thread's hands.
-constexpr std::size_t staging_limit = 8 * mib;
+constexpr std::size_t staging_limit = 2 * mib;
 constexpr std::size_t slice_size = staging_limit / 4;
 
 // The first part of a run lets caches fill. After it, each thread's may grow by this much more.
