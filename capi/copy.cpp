@@ -12,6 +12,9 @@ cbx_status copy_list(const char* function, const cbx_chunk* chunks, size_t count
                      const cbx_options* options, cbx_stream stream) {
   return reported_call(function, options, [&](const request& asked, outcome& result) {
     check_list(chunks, count, "chunks");
+    if (count == 1 && asked == request{} && try_lone_copy(*chunks, stream, result)) {
+      return;
+    }
     call self(stream, asked, {chunks, count}, result);
     copy_chunks(self, {chunks, count});
   });

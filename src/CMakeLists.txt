@@ -41,10 +41,12 @@ target_sources(cbx_internals PRIVATE
   engine/execute.cpp
   engine/graph_memory.cpp
   engine/host_tasks.cpp
+  engine/launches.cpp
   engine/packing.cpp
   engine/pipeline.cpp
   engine/placement.cpp
   engine/request.cpp
+  engine/scan.cpp
   engine/staging.cpp
   engine/workspace.cpp
   planner/explain.cpp

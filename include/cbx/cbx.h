@@ -97,7 +97,8 @@ typedef struct cbx_chunk {
  * Under graph capture the copy becomes part of the graph. What is in stream order is read at each
  * replay, DURING_CALL host sources are copied into memory that the graph owns, and ANY means
  * STREAM. AUTO with pageable memory, and any filling before return, are refused with
- * CBX_ERROR_UNSUPPORTED; the capture stays valid. */
+ * CBX_ERROR_UNSUPPORTED; the capture stays valid. A graph holds pinned memory for every pageable
+ * byte that it moves, outside the cap on staging. */
 enum { CBX_ORDER_AUTO, CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL, CBX_ORDER_ANY };
 
 /* Where memory lives. As a promise in cbx_options, a space spares cbx its questions to the driver,
@@ -194,6 +195,104 @@ CBX_API cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count,
 CBX_API cbx_status cbx_copy_explain(const cbx_chunk* chunks, size_t count,
                                     const cbx_options* options, cbx_stream stream, char* text,
                                     size_t capacity, size_t* length);
+
+/* ---- Shapes: copies that are described, not listed ------------------------------------------- */
+/* All that holds for cbx_copy_bytes_ex holds for these, with `failed_chunk` the index of the view
+ * or tensor pair at fault. They make no use of `fresh`. Their time on the CPU and their memory grow
+ * with the description, unless the CPU itself must touch the bytes, kernels are off, or
+ * CBX_FLAG_CHECK is set. */
+
+#define CBX_MAX_RANK 15
+
+/* Element (i, j, ...) is at data + i * strides[0] + j * strides[1] + ... The order of the
+ * dimensions does not matter. With rank 0 the view is one element. */
+typedef struct cbx_view {
+  void* data;
+  size_t element_size;
+  size_t rank;
+  size_t shape[CBX_MAX_RANK];
+  ptrdiff_t strides[CBX_MAX_RANK]; /* in bytes; may be negative, and zero in a source */
+} cbx_view;
+
+/* Copies srcs[n] to dsts[n], element by element, for each n below `count`. The two views of a pair
+ * have one rank, shape and element size. A view of device memory lies within one allocation. */
+CBX_API cbx_status cbx_copy_strided(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                    const cbx_options* options, cbx_stream stream);
+
+/* Two tensors, each an array of blocks: block n of `dst` is at dst + n * dst_stride. */
+typedef struct cbx_tensor_pair {
+  void* dst;
+  const void* src;
+  size_t block_size;
+  size_t dst_stride; /* in bytes; at least block_size */
+  size_t src_stride;
+  size_t dst_blocks; /* how many blocks each tensor has: the bound on its indices */
+  size_t src_blocks;
+} cbx_tensor_pair;
+
+/* Indices in host memory are checked and read before return. Indices in device or managed memory
+ * are read in stream order, so an earlier kernel may write them. Those need kernels, and tensors
+ * that the GPU reaches: pageable tensors, CBX_ORDER_DURING_CALL and kernels off are refused with
+ * CBX_ERROR_UNSUPPORTED. One of them that is out of range for a tensor pair moves nothing there. */
+typedef struct cbx_indices {
+  uint32_t struct_size;
+  uint32_t index_size; /* 4 or 8 bytes. Indices are signed, and a negative one is out of range */
+  const void* dst;     /* NULL stands for 0, 1, 2, ... */
+  const void* src;     /* likewise */
+  size_t count;
+  uint32_t* status; /* NULL, or device or pinned memory: set to 1, in stream order, if an index on
+                       the device is out of range, and otherwise left as it is */
+} cbx_indices;
+
+/* In every pair of tensors, copies block src[i] to block dst[i], for each i below indices->count.
+ */
+CBX_API cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,
+                                    const cbx_indices* indices, const cbx_options* options,
+                                    cbx_stream stream);
+
+/* Copies a list that the GPU reads in stream order, so an earlier kernel may write it. `chunks` has
+ * room for `capacity` chunks. The first `*count` are copied, or all if that is more or `count` is
+ * NULL. Both point to device, managed or pinned memory.
+ *
+ * THE CHUNKS' POINTERS CANNOT BE CHECKED. Each must be one that a kernel on this device can use;
+ * any other is a fault that ends the CUDA context. Promise CBX_SPACE_PINNED for a side in host
+ * memory: the kernel then suits its accesses to the bus, and leaves most of the GPU free. A promise
+ * of PAGEABLE, CBX_ORDER_DURING_CALL and kernels off are refused with CBX_ERROR_UNSUPPORTED. */
+CBX_API cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t* count,
+                                        size_t capacity, const cbx_options* options,
+                                        cbx_stream stream);
+
+/* ---- Plans: a copy that is checked once and launched many times ------------------------------ */
+/* A plan fixes addresses, options and thresholds; each launch moves the data as it is then. The
+ * description may be freed once the plan is made. The memory that it names (for a device-side list,
+ * the list and its count too) must stay allocated, and of the same kind, until the streams have
+ * passed the last launch and the last replay of a graph that captured one.
+ *
+ * At creation `stream` only names the context, and nothing is queued in it. A plan may be launched
+ * on any stream of that context, on several at once, and under graph capture. */
+
+typedef struct cbx_plan cbx_plan;
+
+CBX_API cbx_status cbx_plan_create(const cbx_chunk* chunks, size_t count,
+                                   const cbx_options* options, cbx_stream stream, cbx_plan** plan);
+CBX_API cbx_status cbx_plan_create_strided(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                           const cbx_options* options, cbx_stream stream,
+                                           cbx_plan** plan);
+CBX_API cbx_status cbx_plan_create_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,
+                                           const cbx_options* options, cbx_stream stream,
+                                           cbx_plan** plan);
+CBX_API cbx_status cbx_plan_create_device_list(const cbx_chunk* chunks, const uint64_t* count,
+                                               size_t capacity, const cbx_options* options,
+                                               cbx_stream stream, cbx_plan** plan);
+
+/* An indexed plan takes the second, with new indices each time; every other plan takes the first.
+ * `report` may be NULL. */
+CBX_API cbx_status cbx_plan_launch(const cbx_plan* plan, cbx_report* report, cbx_stream stream);
+CBX_API cbx_status cbx_plan_launch_indexed(const cbx_plan* plan, const cbx_indices* indices,
+                                           cbx_report* report, cbx_stream stream);
+
+/* Does not wait, and is safe while launches are in flight or captured in graphs. NULL is fine. */
+CBX_API cbx_status cbx_plan_destroy(cbx_plan* plan);
 
 /* ---- Memory, streams and events -------------------------------------------------------------- */
 /* Conveniences, for programs without CUDA's headers: the copy calls take CUDA's own memory and

@@ -114,7 +114,7 @@ constexpr std::array table{
             "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
             "share of the CPUs, at most 8.",
             apply_threads},
-    setting{"CBX_KERNEL_BLOCKS", "16", true,
+    setting{"CBX_KERNEL_BLOCKS", "32", true,
             "Thread blocks that the kernel uses to copy across the bus, 1 to 256.", apply_blocks},
     // Measured on an H200 with PCIe 5 x16.
     setting{"CBX_COSTS",

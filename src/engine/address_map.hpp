@@ -24,6 +24,7 @@ enum class page_trust : std::uint8_t {
 class address_map final : public boundaries {
  public:
   static constexpr unsigned page_shift = 12;
+  static constexpr address page_size = address{1} << page_shift;
 
   void reset(context& target, bool capturing);
 
@@ -34,6 +35,8 @@ class address_map final : public boundaries {
   // True if an earlier `find` with this trust would call the whole page pageable.
   class page_test {
    public:
+    page_test() = default;
+
     bool operator()(address at) const {
       const address page = at >> page_shift;
       return (slots_[page % page_slots] & mask_) == ((page << page_shift) | expected_);
@@ -44,9 +47,9 @@ class address_map final : public boundaries {
     page_test(const std::uint64_t* slots, std::uint64_t epoch, std::uint64_t flag)
         : slots_(slots), mask_(~flag_bits | flag), expected_(epoch | flag) {}
 
-    const std::uint64_t* slots_;
-    std::uint64_t mask_;
-    std::uint64_t expected_;
+    const std::uint64_t* slots_ = nullptr;
+    std::uint64_t mask_ = 0;
+    std::uint64_t expected_ = 0;
   };
   [[nodiscard]] page_test pageable_pages(page_trust trust) const;
 

@@ -8,14 +8,16 @@ call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& r
       stream_(stream),
       settings_(current_config(bound_->device())),
       asked_(asked.under(settings_)),
-      access_{asked_.when, asked_.preferred, bound_->caps().synchronous, bound_->is_capturing(stream)},
+      access_{asked_.when, asked_.preferred, bound_->caps().synchronous,
+              bound_->is_capturing(stream)},
       result_(result) {
   workspace_->map.reset(*bound_, capturing());
 }
 
 unsigned call::blocks_for(side dst, side src) const {
   const unsigned whole_gpu = 2 * target().caps().multiprocessors;
-  return on_device(dst) && on_device(src) ? whole_gpu : std::min(settings_.kernel_blocks, whole_gpu);
+  return on_device(dst) && on_device(src) ? whole_gpu
+                                          : std::min(settings_.kernel_blocks, whole_gpu);
 }
 
 graph_share& call::graph() {
@@ -27,8 +29,7 @@ graph_share& call::graph() {
 
 staging_lease call::take_staging(std::size_t size, when_full policy) {
   if (capturing()) {
-    const bool shared = policy == when_full::reuse_at_once;
-    return {shared ? graph().take_shared(size) : graph().take(size), !shared};
+    return staging_lease(graph().take(size));
   }
   if (!stream_id_) {
     stream_id_ = target().stream_id(stream_);

@@ -5,13 +5,10 @@
 namespace cbx::impl {
 namespace {
 
-using window = side_finder::window;
+
 
 // Lists this short are handed to the driver as they are, for which each answer must be exact.
 constexpr std::size_t exact_lists = 3;
-
-// Everything but null and the last byte, so that `holds` also catches a null or wrapping range.
-constexpr window everywhere(side how, bool paged) { return {1, last_address - 1, how, paged}; }
 
 page_trust trust_for(role which, chunk_span chunks, const request& asked) {
   if (chunks.size() <= exact_lists || asked.check) {
@@ -34,41 +31,6 @@ page_trust trust_for(role which, chunk_span chunks, const request& asked) {
   }
   const bool dense = ((high - low) >> address_map::page_shift) < chunks.size() / 2;
   return dense ? page_trust::all_edges : page_trust::edges;
-}
-
-struct stretch {
-  const chunk* end;
-  std::size_t bytes;
-  std::size_t largest;
-};
-
-// The loop that most chunks of most lists go through.
-template <bool DstPaged, bool SrcPaged>
-stretch scan(const chunk* at, const chunk* end, const window dst, const window src,
-             const address_map::page_test dst_page, const address_map::page_test src_page) {
-  std::size_t bytes = 0;
-  std::size_t largest = 0;
-  for (; at != end; ++at) {
-    const address to = address_of(at->dst);
-    const address from = address_of(at->src);
-    const std::size_t size = at->size;
-    if (!dst.holds(to, size) || !src.holds(from, size) || (DstPaged && !dst_page(to)) ||
-        (SrcPaged && !src_page(from))) {
-      break;
-    }
-    bytes += size;
-    largest = std::max(largest, size);
-  }
-  return {at, bytes, largest};
-}
-
-stretch scan(const chunk* at, const chunk* end, const side_finder& dst, const side_finder& src,
-             const address_map& map) {
-  constexpr std::array loops{scan<false, false>, scan<false, true>, scan<true, false>,
-                             scan<true, true>};
-  return loops[(dst.current().paged ? 2U : 0U) + (src.current().paged ? 1U : 0U)](
-      at, end, dst.current(), src.current(), map.pageable_pages(dst.trust()),
-      map.pageable_pages(src.trust()));
 }
 
 }  // namespace
@@ -95,16 +57,32 @@ void side_finder::look_up(address at, std::size_t size, const item& owner) {
   }
   staged_pinned_ = staged_pinned_ || (found.kind == space::pinned && is_staged(how));
   continues_ = found.continues;
-  if (found.end != 0) {
-    window_ = {found.begin, found.end - found.begin, how, false};
-  } else if (promise_ != space::unknown || found.kind == space::pageable) {
-    window_ = everywhere(how, promise_ == space::unknown);
-  } else {
-    window_ = {at, size, how, false};
-  }
   // A list that mixes spaces is no longer judged by the edges of pages alone.
   if (found.kind != space::pageable && trust_ == page_trust::all_edges) {
     trust_ = page_trust::edges;
+  }
+  window_.how = how;
+  window_.paged = promise_ == space::unknown && found.kind == space::pageable;
+  if (window_.paged) {
+    note_pageable(at);
+  }
+  // Everywhere leaves out null and the last byte, so that it holds no null or wrapping range.
+  const bool everywhere = window_.paged || promise_ != space::unknown;
+  window_.begin = everywhere ? 1 : found.end != 0 ? found.begin : at;
+  window_.size = everywhere ? last_address - 1 : found.end != 0 ? found.end - found.begin : size;
+}
+
+void side_finder::note_pageable(address at) {
+  constexpr address page = address_map::page_size;
+  window_.pages = map_.pageable_pages(trust_);
+  if (window_.solid_begin == window_.solid_end) {
+    window_.solid_begin = window_.solid_end = at & ~(page - 1);
+  }
+  while (window_.solid_end < last_address - page && window_.pages(window_.solid_end)) {
+    window_.solid_end += page;
+  }
+  while (window_.solid_begin > page && window_.pages(window_.solid_begin - page)) {
+    window_.solid_begin -= page;
   }
 }
 
@@ -197,7 +175,7 @@ std::span<const group> classifier::classify(chunk_span chunks, const request& as
   const chunk* const end = chunks.data() + chunks.size();
   for (const chunk* at = chunks.data(); at != end;) {
     add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
-    const stretch alike = scan(++at, end, dst, src, map);
+    const stretch alike = scan(++at, end, dst.current(), src.current());
     if (alike.end != at) {
       add(dst.current().how, src.current().how, {at, alike.end}, alike.bytes, alike.largest, true);
       at = alike.end;

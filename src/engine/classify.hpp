@@ -6,26 +6,13 @@
 #include "core/error.hpp"
 #include "engine/address_map.hpp"
 #include "engine/request.hpp"
+#include "engine/scan.hpp"
 
 namespace cbx::impl {
 
 // Finds out how one side of a list's items is reached, from the promise or from the driver.
 class side_finder {
  public:
-  // Addresses that are known to be reached in one way.
-  struct window {
-    address begin = 0;
-    std::size_t size = 0;
-    side how = side::device;
-    bool paged = false;  // only those of its pages that the address map knows for pageable
-
-    // False for an empty range.
-    [[nodiscard]] bool holds(address at, std::size_t bytes) const {
-      const std::size_t offset = at - begin;
-      return offset < size && bytes - 1 < size - offset;
-    }
-  };
-
   side_finder(address_map& map, role which, const request& asked, const access_rules& rules,
               const capabilities& caps, page_trust trust)
       : map_(map), which_(which), promise_(asked.promise(which)), rules_(rules), caps_(caps), trust_(trust) {}
@@ -40,6 +27,7 @@ class side_finder {
 
  private:
   void look_up(address at, std::size_t size, const item& owner);
+  void note_pageable(address at);
 
   address_map& map_;
   role which_;

@@ -12,6 +12,7 @@ plan_rules rules_of(const call& self) {
   return {.preferred = asked.preferred,
           .batch = self.can_batch(),
           .kernel = asked.kernel,
+          .inline_arguments = self.target().caps().inline_arguments,
           .synchronous = self.access().synchronous,
           .max_chunk = self.settings().coalesce_max_chunk,
           .max_gap = self.settings().coalesce_max_gap,
@@ -56,6 +57,36 @@ void copy_chunks(call& self, chunk_span chunks) {
   for (const step& one : steps) {
     execute(self, one);
   }
+}
+
+bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result) {
+  const address dst = address_of(only.dst);
+  const address src = address_of(only.src);
+  if (only.size == 0 || src == 0 || only.size > last_address - src) {
+    return false;
+  }
+  const binding bound(stream, {&only, 1});
+  const config settings = current_config(bound->device());
+  if (settings.check || settings.preferred_route != route::automatic || settings.log_level >= CBX_LOG_DEBUG) {
+    return false;
+  }
+  const region to = bound->region_at(dst);
+  if (to.end == 0 || only.size > to.end - dst) {
+    return false;
+  }
+  const region from = bound->region_at(src);
+  if (from.end != 0 && only.size <= from.end - src && !(is_host(to.kind) && is_host(from.kind))) {
+    bound->copy(only, stream);
+  } else if (from.kind != space::pageable || to.kind != space::device || !to.reachable ||
+             only.size > driver_pageable_limit || !bound->caps().driver_reads_pageable_at_once ||
+             bound->is_capturing(stream) || !bound->try_copy(only, stream)) {
+    return false;
+  }
+  result.queued = true;
+  result.chunks = result.report.transfers = 1;
+  result.bytes = only.size;
+  result.report.routes = bit_of(route::async);
+  return true;
 }
 
 void warm_up(cbx_stream stream) {

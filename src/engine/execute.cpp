@@ -1,22 +1,12 @@
 #include "engine/execute.hpp"
 
-#include <cstring>
-
+#include "engine/launches.hpp"
 #include "engine/pipeline.hpp"
 
 namespace cbx::impl {
 namespace {
 
 using kernels::piece;
-
-// The GPU starts on this many entries while the CPU writes the next, twice as many each time.
-constexpr std::size_t first_table = 8192;
-
-void launch_table(call& self, const step& work, const kernels::list_header& header,
-                  const piece* entries, address table) {
-  kernels::list_arguments arguments{header, table, {}};
-  self.launch(arguments, share_table(arguments, entries, self.blocks_for(work.dst, work.src)));
-}
 
 void defer_copies(call& self, chunk_span copies, std::size_t bytes) {
   auto task = self.new_task();
@@ -82,74 +72,8 @@ class step_waves final : public wave_source {
 };
 
 void run_staged(call& self, const step& work) {
-  const bool upload = is_staged(work.src);
   step_waves waves(self, work);
-  run_pipeline(self, waves, {upload, upload ? work.src : work.dst, work.chunks.size(), work.bytes});
-}
-
-// Launches with the table, and any payload that is read during the call, in the arguments.
-template <class Arguments>
-bool try_inline(call& self, const step& work) {
-  const bool with_payload = work.src == side::at_call;
-  const std::size_t count = work.chunks.size();
-  const std::size_t table_size = round_up(count * sizeof(piece), kernels::word_size);
-  Arguments arguments;
-  constexpr std::size_t capacity = sizeof arguments.table;
-  if (table_size > capacity || work.bytes > (with_payload ? capacity - table_size : gib)) {
-    return false;
-  }
-  std::array<piece, capacity / sizeof(piece)> entries;
-  if (with_payload) {
-    kernels::u32 words = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      const chunk& one = work.chunks[i];
-      const std::size_t offset = table_size + words * kernels::word_size + address_of(one.dst) % kernels::word_size;
-      if (offset + one.size > capacity) {
-        return false;
-      }
-      std::memcpy(arguments.table + offset, one.src, one.size);
-      entries[i] = {address_of(one.dst), offset, static_cast<kernels::u32>(one.size), words};
-      words += kernels::words_of(offset, one.size, kernels::word_shift);
-    }
-    arguments.header = {static_cast<kernels::u32>(count), words, 0, kernels::word_shift, 1, 1, 0};
-  } else {
-    arguments.header = wave_cutter(work).cut_table(entries.data(), count);
-  }
-  std::memcpy(arguments.table, entries.data(), count * sizeof(piece));
-  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
-  self.result().report.staged_bytes += with_payload ? work.bytes : 0;
-  return true;
-}
-
-// The kernel works on the chunks where they are; only its table goes through staging.
-void run_in_place(call& self, const step& work) {
-  wave_cutter cutter(work);
-  const std::size_t most = self.slice_size() / sizeof(piece);
-  for (std::size_t wanted = first_table; !cutter.done(); wanted = std::min(2 * wanted, most)) {
-    const std::size_t count = std::min({cutter.pieces_left(), wanted, most});
-    staging_lease lease = self.take_staging(count * sizeof(piece), when_full::reuse);
-    piece* const entries = lease.writable() ? reinterpret_cast<piece*>(lease.memory().host)
-                                            : self.scratch().waves[0].pieces.room(count);
-    const kernels::list_header header = cutter.cut_table(entries, count);
-    lease.will_use(header.pieces * sizeof(piece));
-    if (!lease.writable()) {
-      write_staging(self, lease, {lease.memory().host, entries, header.pieces * sizeof(piece)});
-    }
-    launch_table(self, work, header, entries, lease.memory().device);
-    lease.fence();
-  }
-}
-
-void run_kernel(call& self, const step& work) {
-  if (self.target().caps().inline_arguments && !is_staged(work.dst) && work.src != side::in_stream &&
-      (try_inline<kernels::small_arguments>(self, work) || try_inline<kernels::large_arguments>(self, work))) {
-    return;
-  }
-  if (is_staged(work.dst) || is_staged(work.src)) {
-    run_staged(self, work);
-  } else {
-    run_in_place(self, work);
-  }
+  run_pipeline(self, waves, load_of(work));
 }
 
 // The driver's own copy between host buffers waits for the stream, so it is never used.
@@ -177,7 +101,7 @@ void run_pageable(call& self, const step& work) {
   for (const chunk& one : work.chunks) {
     // The driver refuses a source that runs from pageable memory into a registration.
     if (!self.transfer_pageable(one)) {
-      run_staged(self, {work.dst, work.src, mover::async, {&one, 1}, {}, one.size});
+      run_staged(self, {work.dst, work.src, mover::async, {&one, 1}, {}, one.size, one.size});
     }
   }
 }
@@ -186,7 +110,9 @@ void run_pageable(call& self, const step& work) {
 
 void execute(call& self, const step& work) {
   if (work.by == mover::kernel) {
-    run_kernel(self, work);
+    if (!try_launching(self, work)) {
+ run_staged(self, work);
+}
   } else if (work.by == mover::cpu) {
     run_on_cpu(self, work);
   } else if (work.by == mover::async_pageable) {

@@ -39,10 +39,13 @@ void graph_cache::trim() {
     going.swap(free_);
   }
   try {
-    for (; !going.empty(); going.pop_front()) {
-      context_.release(going.front().host, space::pinned);
-      held_ -= going.front().size;
-      count(&cbx_counters::graph_bytes, 0 - going.front().size);
+    while (!going.empty()) {
+      // Forgotten first: a free that reports an error may still have happened.
+      const pinned_block block = going.front();
+      going.pop_front();
+      held_ -= block.size;
+      count(&cbx_counters::graph_bytes, 0 - block.size);
+      context_.release(block.host, space::pinned);
     }
   } catch (...) {
     take_back(going);
@@ -54,20 +57,14 @@ void graph_cache::abandon() noexcept { count(&cbx_counters::graph_bytes, 0 - hel
 
 graph_share& graph_share::attach(graph_cache& cache, context& target, cbx_stream stream) {
   auto* const share = new graph_share(cache);
-  target.give_to_graph(stream, [](void* gone) { delete static_cast<graph_share*>(gone); }, share);
+  target.give_to_graph(
+      stream, [](void* gone) { delete static_cast<graph_share*>(gone); }, share);
   return *share;
 }
 
 pinned_block graph_share::take(std::size_t size) {
   cache_.lend(size, blocks_);
   return {blocks_.back().host, blocks_.back().device, size};
-}
-
-pinned_block graph_share::take_shared(std::size_t size) {
-  if (shared_.size < size) {
-    shared_ = take(std::bit_ceil(size));
-  }
-  return {shared_.host, shared_.device, size};
 }
 
 host_task& graph_share::keep(host_task_pool::pointer task) {

@@ -41,10 +41,8 @@ class graph_share {
   graph_share& operator=(const graph_share&) = delete;
   ~graph_share() { cache_.take_back(blocks_); }
 
-  // Memory that only the caller uses.
+  // Each wave has its own, since two executables of one graph may run at once.
   pinned_block take(std::size_t size);
-  // Memory that this call's waves use in turn, in stream order.
-  pinned_block take_shared(std::size_t size);
   host_task& keep(host_task_pool::pointer task);
 
  private:
@@ -52,7 +50,7 @@ class graph_share {
 
   graph_cache& cache_;
   std::list<pinned_block> blocks_;
-  pinned_block shared_;
+
   std::vector<host_task_pool::pointer> tasks_;
 };
 

@@ -13,11 +13,9 @@ std::size_t memory_of(const host_task& task) {
 
 }  // namespace
 
-void host_task::add_own_bytes(void* dst, const void* bytes, std::size_t size) {
-  if (size != 0) {
-    data.append({static_cast<const std::byte*>(bytes), size});
-    copies.push({dst, data.data(), size});
-  }
+const void* host_task::keep(const void* bytes, std::size_t size) {
+  data.append({static_cast<const std::byte*>(bytes), size});
+  return data.data();
 }
 
 void host_task::run_again(void* task) {

@@ -20,8 +20,8 @@ struct host_task {
   host_task_pool* home = nullptr;
   host_task* next = nullptr;
 
-  // Adds a copy of `size` bytes to `dst`, from the task's own data. At most once.
-  void add_own_bytes(void* dst, const void* bytes, std::size_t size);
+  // Copies bytes into `data`, and returns where they are. At most once.
+  const void* keep(const void* bytes, std::size_t size);
 
   // Host functions. The first returns the task to its pool; the second leaves it to its graph.
   static void run_once(void* task);

@@ -1,6 +1,7 @@
 #include "engine/packing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -89,35 +90,84 @@ void copy_streaming(line_copier copy_lines, std::byte* dst, const std::byte* src
   copy_cached(dst + tail, src + tail, size - tail);
 }
 
-void prefetch(const chunk& one) {
-  for (std::size_t at = 0; at < std::min(one.size, prefetch_bytes); at += cache_line) {
-    __builtin_prefetch(pointer_to(address_of(one.src) + at), 0);
-    __builtin_prefetch(pointer_to(address_of(one.dst) + at), 1);
+template <int Write>
+void prefetch(const void* at, std::size_t size) {
+  __builtin_prefetch(at, Write);
+  for (std::size_t done = cache_line; done < std::min(size, prefetch_bytes); done += cache_line) {
+    __builtin_prefetch(pointer_to(address_of(at) + done), Write);
   }
 }
 
-}  // namespace
+// How many chunks of this size make about a kilobyte.
+std::size_t lookahead(std::size_t size) { return size <= 128 ? 12 : size <= 512 ? 3 : 1; }
 
-void copy_on_host(chunk_span copies, stores how) noexcept {
+// `copy_at(i)` gives each copy.
+template <class CopyAt>
+void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) {
   const line_copier copy_lines = how == stores::streaming ? best_line_copier() : nullptr;
-  const std::size_t last = copies.size() - 1;
-  for (std::size_t i = 0; i < copies.size(); ++i) {
-    const std::size_t size = copies[i].size;
-    auto* const dst = static_cast<std::byte*>(copies[i].dst);
-    const auto* const src = static_cast<const std::byte*>(copies[i].src);
+  for (std::size_t i = first; i < last; ++i) {
+    const chunk one = copy_at(i);
+    const chunk later = copy_at(std::min(i + lookahead(one.size), last - 1));
+    auto* const dst = static_cast<std::byte*>(one.dst);
+    const auto* const src = static_cast<const std::byte*>(one.src);
     if (src == nullptr) {
-      std::memset(dst, 0, size);
-    } else if (copy_lines != nullptr && size >= streaming_from) {
-      copy_streaming(copy_lines, dst, src, size, address_of(copies[std::min(i + 1, last)].src));
+      std::memset(dst, 0, one.size);
+    } else if (copy_lines != nullptr && one.size >= streaming_from) {
+      copy_streaming(copy_lines, dst, src, one.size, address_of(later.src));
     } else {
-      // About a kilobyte ahead.
-      prefetch(copies[std::min(i + (size <= 128 ? 12 : size <= 512 ? 3 : 1), last)]);
-      copy_cached(dst, src, size);
+      prefetch<0>(later.src, later.size);
+      prefetch<1>(later.dst, later.size);
+      copy_cached(dst, src, one.size);
     }
   }
   if (copy_lines != nullptr) {
     drain_stores();
   }
+}
+
+// Gathers small chunks in the cache, and streams them out in whole lines.
+void fill_small_slots(const slotted_chunks all, std::size_t first, std::size_t last, line_copier copy_lines) {
+  alignas(cache_line) std::array<std::byte, 4 * streaming_from> gathered;
+  const std::size_t at_once = gathered.size() / all.slot_size / 4 * 4;  // a whole number of lines
+  const std::size_t ahead = lookahead(all.slot_size);
+  for (std::size_t begin = first; begin < last; begin += at_once) {
+    const std::size_t end = std::min(begin + at_once, last);
+    std::byte* slot = gathered.data();
+    for (std::size_t i = begin; i < end; ++i, slot += all.slot_size) {
+      prefetch<0>(all.chunks[std::min(i + ahead, last - 1)].src, all.slot_size);
+      copy_cached(slot, static_cast<const std::byte*>(all.chunks[i].src), all.chunks[i].size);
+    }
+    std::byte* const dst = all.slots + begin * all.slot_size;
+    const auto size = static_cast<std::size_t>(slot - gathered.data());
+    if (size >= cache_line) {
+      copy_streaming(copy_lines, dst, gathered.data(), size, address_of(gathered.data()));
+    } else {
+      copy_cached(dst, gathered.data(), size);
+    }
+  }
+  drain_stores();
+}
+
+}  // namespace
+
+void copy_on_host(chunk_span copies, stores how) noexcept {
+  copy_each(0, copies.size(), how, [copies](std::size_t i) { return copies[i]; });
+}
+
+void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) noexcept {
+  if (const line_copier copy_lines = best_line_copier(); copy_lines != nullptr && all.slot_size < streaming_from) {
+    fill_small_slots(all, first, last, copy_lines);
+    return;
+  }
+  copy_each(first, last, stores::streaming, [all](std::size_t i) {
+    return chunk{all.slots + i * all.slot_size, all.chunks[i].src, all.chunks[i].size};
+  });
+}
+
+void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last, stores how) noexcept {
+  copy_each(first, last, how, [all](std::size_t i) {
+    return chunk{all.chunks[i].dst, all.slots + i * all.slot_size, all.chunks[i].size};
+  });
 }
 
 }  // namespace cbx::impl

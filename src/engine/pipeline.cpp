@@ -1,14 +1,13 @@
 #include "engine/pipeline.hpp"
 
-#include <cstring>
-
 namespace cbx::impl {
 namespace {
 
 // The first wave's packing and the last one's transfer overlap nothing, so a call is cut into
 // several; but each costs about 5 microseconds to queue.
 constexpr std::size_t waves_for_a_call = 8;
-constexpr std::size_t smallest_wave = 512 * kib;
+constexpr std::size_t smallest_wave = 256 * kib;
+constexpr std::size_t smallest_shared_wave = 512 * kib;
 
 // Beyond a core's own cache.
 constexpr std::size_t streaming_calls_from = 2 * mib;
@@ -18,9 +17,11 @@ class pipeline {
   pipeline(call& self, wave_source& source, const pipeline_load& load)
       : call_(self),
         source_(source),
-        stores_(stores_for(load.bytes)),
+        // At every size, the GPU reads staging from memory faster than from a core's cache.
+        stores_(load.upload ? stores::streaming : stores_for(load.bytes)),
         helpers_(self.workers().helpers_for(load.items, load.bytes, self.settings().threads)),
-        target_(std::max(smallest_wave, round_up(load.bytes / waves_for_a_call, pack_part))) {}
+        target_(std::max(helpers_ != 0 ? smallest_shared_wave : smallest_wave,
+                         round_up(load.bytes / waves_for_a_call, pack_part))) {}
 
   // Workers pack later waves while this thread finishes and queues the oldest.
   void upload_now() {
@@ -67,7 +68,7 @@ class pipeline {
     }
   }
 
-  // Host functions do the packing, so nothing overlaps and one slice serves every wave.
+  // Host functions do the packing, so nothing overlaps, and outside a graph one slice serves all.
   void run_in_stream(bool upload) {
     lane& only = lanes_.front();
     while (!source_.done()) {
@@ -145,12 +146,12 @@ void write_staging(call& self, const staging_lease& lease, const chunk& bytes) {
     return;
   }
   if (lease.writable()) {
-    std::memcpy(bytes.dst, bytes.src, bytes.size);
+    copy_on_host({&bytes, 1}, stores::streaming);
     return;
   }
   auto task = self.new_task();
-  task->add_own_bytes(bytes.dst, bytes.src, bytes.size);
-  task->work = copying(task->copies.view(), bytes.size, stores::cached);
+  task->copies.push({bytes.dst, task->keep(bytes.src, bytes.size), bytes.size});
+  task->work = copying(task->copies.view(), bytes.size, stores::streaming);
   self.defer(std::move(task), 0);
 }
 

@@ -38,12 +38,17 @@ struct pipeline_load {
   std::size_t bytes;
 };
 
+inline pipeline_load load_of(const step& work) {
+  const bool upload = is_staged(work.src);
+  return {upload, upload ? work.src : work.dst, work.chunks.size(), work.bytes};
+}
+
 void run_pipeline(call& self, wave_source& source, const pipeline_load& load);
 
 // Copies bytes into a lease: now, or in stream order if it is not yet writable.
 void write_staging(call& self, const staging_lease& lease, const chunk& bytes);
 
-// How a call that moves `bytes` on the host should store them.
+// How a call that writes `bytes` to the caller's host memory should store them.
 stores stores_for(std::size_t bytes);
 
 }  // namespace cbx::impl

@@ -20,6 +20,8 @@ struct request {
   address fresh_begin = 0;
   address fresh_end = 0;
 
+  bool operator==(const request&) const = default;
+
   [[nodiscard]] space promise(role which) const {
     return which == role::dst ? dst_promise : src_promise;
   }

@@ -148,8 +148,8 @@ staging_lease staging_pool::lease_of(slice& claimed, const staging_request& want
     claimed.owner.store(wanted.stream_id + 1, std::memory_order_relaxed);
   }
   claimed.held.store(slice::state::leased, std::memory_order_relaxed);
-  staging_lease lease({claimed.memory.host + offset, claimed.memory.device + offset, wanted.size},
-                      !in_stream_order);
+  staging_lease lease({claimed.memory.host + offset, claimed.memory.device + offset, wanted.size});
+  lease.writable_ = !in_stream_order;
   lease.slice_ = &claimed;
   lease.context_ = &context_;
   lease.stream_ = wanted.stream;
@@ -172,8 +172,10 @@ slice* staging_pool::claim_room(const staging_request& wanted, survey& seen) {
       if (one->used + wanted.size <= one->memory.size) {
         return probed.keep();
       }
-      seen.oldest = seen.oldest == nullptr || one->started < seen.oldest->started ? one : seen.oldest;
-      seen.newest = seen.newest == nullptr || one->started > seen.newest->started ? one : seen.newest;
+      seen.oldest =
+          seen.oldest == nullptr || one->started < seen.oldest->started ? one : seen.oldest;
+      seen.newest =
+          seen.newest == nullptr || one->started > seen.newest->started ? one : seen.newest;
     }
   }
   return nullptr;
@@ -311,19 +313,28 @@ void staging_pool::trim() {
     pinned_block memory;
     cbx_event event = nullptr;
     if (const probe probed(*one); probed && is_finished(*one, context_)) {
-      // Freeing may wait for the whole device, and nobody should wait for that.
-      memory = std::exchange(one->memory, {});
       event = std::exchange(one->event, nullptr);
+      memory = std::exchange(one->memory, {});
       one->size = one->owner = one->used = 0;
     }
+    // With the slice let go: freeing may wait for the whole device, and nobody should wait for
+    // that.
+    const auto destroy_event = [&] {
+      if (event != nullptr) {
+        context_.destroy_event(event);
+      }
+    };
     held_ -= memory.size;
     count_staging(0, memory.size);
-    if (memory.host != nullptr) {
-      context_.release(memory.host, space::pinned);
+    try {
+      if (memory.host != nullptr) {
+        context_.release(memory.host, space::pinned);
+      }
+    } catch (...) {
+      destroy_event();
+      throw;
     }
-    if (event != nullptr) {
-      context_.destroy_event(event);
-    }
+    destroy_event();
   }
 }
 

@@ -27,7 +27,7 @@ class staging_lease {
  public:
   staging_lease() = default;
   // Memory that something else owns.
-  staging_lease(const pinned_block& memory, bool writable) : memory_(memory), writable_(writable) {}
+  explicit staging_lease(const pinned_block& memory) : memory_(memory) {}
   staging_lease(staging_lease&& other) noexcept { *this = std::move(other); }
   staging_lease& operator=(staging_lease&& other) noexcept;
   ~staging_lease() { release(); }

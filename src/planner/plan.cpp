@@ -8,9 +8,6 @@
 namespace cbx::impl {
 namespace {
 
-// The driver puts a pageable source up to this size in its command stream, at no extra cost.
-constexpr std::size_t driver_inline_limit = 64 * kib;
-
 group with_chunks(const group& like, chunk_span chunks) {
   group result{like.dst, like.src, chunks, 0, 0};
   for (const chunk& one : chunks) {
@@ -36,16 +33,17 @@ class group_planner {
   void plan_all() {
     const route wanted = rules_.preferred;
     if (!on_device(whole_.dst) && !on_device(whole_.src)) {
-      add(mover::cpu, whole_.chunks, whole_.bytes);
+      add(mover::cpu, whole_);
     } else if (wanted == route::coalesce && can_coalesce(whole_)) {
       const coalesced runs = *coalesce(whole_, all_, rules_, limits_, SIZE_MAX, result_);
       add_runs(mover::async, runs);
       add_copies(mover::async, with_chunks(whole_, runs.alone));
     } else if (wanted == route::kernel && kernel_) {
-      add(mover::kernel, whole_.chunks, whole_.bytes);
+      add(mover::kernel, whole_);
     } else if (wanted == route::batch && rules_.batch) {
       add_copies(mover::batch, whole_);
-    } else if (rules_.synchronous || (wanted != route::automatic && wanted != route::kernel)) {
+    } else if (rules_.synchronous || (wanted != route::automatic && wanted != route::kernel) ||
+               (driver_takes(whole_) && price_.unstaged(whole_.chunks.size(), whole_.bytes) <= cheapest(whole_))) {
       add_copies(mover::async, whole_);
     } else if (whole_.chunks.size() == 1 || !(staged_ ? try_runs() : try_merging())) {
       add_cheapest(whole_);
@@ -53,13 +51,13 @@ class group_planner {
   }
 
  private:
-  void add(mover by, chunk_span chunks, std::size_t bytes, std::span<const run> runs = {}) {
-    if (!chunks.empty()) {
-      result_.add({whole_.dst, whole_.src, by, chunks, runs, bytes});
+  void add(mover by, const group& some, std::span<const run> runs = {}) {
+    if (!some.chunks.empty()) {
+      result_.add({some.dst, some.src, by, some.chunks, runs, some.bytes, some.largest});
     }
   }
 
-  void add_runs(mover by, const coalesced& runs) { add(by, runs.joined, runs.run_bytes, runs.runs); }
+  void add_runs(mover by, const coalesced& runs) { add(by, {whole_.dst, whole_.src, runs.joined, runs.run_bytes, whole_.largest}, runs.runs); }
 
   // The bytes of a chunk that one driver copy can take.
   std::size_t unbroken(const chunk& one) {
@@ -86,18 +84,20 @@ class group_planner {
     return parts.view();
   }
 
-  void add_copies(mover by, const group& chunks) {
-    if (by == mover::async && rules_.driver_takes_pageable && chunks.src == side::at_call &&
-        chunks.dst == side::device && chunks.largest <= driver_inline_limit) {
-      by = mover::async_pageable;
-    }
-    add(by, split_at_boundaries(chunks.chunks), chunks.bytes);
+  [[nodiscard]] bool driver_takes(const group& chunks) const {
+    return rules_.driver_takes_pageable && chunks.src == side::at_call &&
+           chunks.dst == side::device && chunks.largest <= driver_pageable_limit;
+  }
+
+  void add_copies(mover by, group chunks) {
+    chunks.chunks = split_at_boundaries(chunks.chunks);
+    add(by == mover::async && driver_takes(chunks) ? mover::async_pageable : by, chunks);
   }
 
   void add_by_one_mover(const group& chunks) {
     const std::size_t count = chunks.chunks.size();
     if (kernel_ && price_.kernel(count, chunks.bytes) < price_.driver(count, chunks.bytes)) {
-      add(mover::kernel, chunks.chunks, chunks.bytes);
+      add(mover::kernel, chunks);
     } else {
       add_copies(price_.best_driver(count), chunks);
     }

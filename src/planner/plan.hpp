@@ -34,6 +34,7 @@ struct plan_rules {
   route preferred = route::automatic;
   bool batch = false;   // the driver takes a batch on this stream
   bool kernel = false;  // kernels are loaded and allowed
+  bool inline_arguments = false;  // these two as in `capabilities`
   bool synchronous = false;
   // Every source that is read during the call is known to be pageable, and the driver reads those
   // before it returns.
@@ -44,6 +45,9 @@ struct plan_rules {
   address fresh_end = 0;
   costs cost;
 };
+
+// The driver takes a pageable source up to this size without waiting for the stream.
+inline constexpr std::size_t driver_pageable_limit = 64 * kib;
 
 enum class mover : std::uint8_t {
   async,
@@ -68,7 +72,8 @@ struct step {
   mover by;
   chunk_span chunks;  // with runs: in device-address order, and each in a run
   std::span<const run> runs;
-  std::size_t bytes;  // the chunks', or with runs the runs'
+  std::size_t bytes;    // the chunks', or with runs the runs'
+  std::size_t largest;  // no chunk is larger
 };
 
 // A list of steps and the chunk lists that they refer to, apart from the groups' own. Reusing one

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "backend/kernels/list.hpp"
 #include "planner/plan.hpp"
 
 namespace cbx::impl {
@@ -22,7 +23,10 @@ struct price {
 
 class prices {
  public:
-  prices(const plan_rules& rules, side dst, side src) : can_batch_(rules.batch) {
+  prices(const plan_rules& rules, side dst, side src) : can_batch_(rules.batch),
+        staging_(is_staged(dst) || is_staged(src) ? staging : 0),
+        inline_room_(rules.inline_arguments && !is_staged(dst) && src != side::in_stream
+                         ? sizeof kernels::large_arguments::table : 0) {
     const costs& cost = rules.cost;
     if (dst == side::device && src == side::device) {
       async_ = {cost.copy, cost.device_next, per_byte(device_rate)};
@@ -40,11 +44,17 @@ class prices {
   }
 
   [[nodiscard]] double driver(std::size_t count, std::size_t bytes) const {
-    return (best_driver(count) == mover::batch ? batch_ : async_).of(count, bytes);
+    return count == 0 ? 0 : staging_ + (best_driver(count) == mover::batch ? batch_ : async_).of(count, bytes);
+  }
+
+  // Async copies that the driver stages itself.
+  [[nodiscard]] double unstaged(std::size_t count, std::size_t bytes) const {
+    return async_.of(count, bytes);
   }
 
   [[nodiscard]] double kernel(std::size_t count, std::size_t bytes) const {
-    return kernel_.of(count, bytes);
+    const bool in_arguments = count * sizeof(kernels::piece) + (staging_ != 0 ? bytes : 0) <= inline_room_;
+    return kernel_.of(count, bytes) + (in_arguments ? 0 : table);
   }
 
   // The size above which one more chunk costs less by driver copy than in a kernel.
@@ -65,6 +75,9 @@ class prices {
   static constexpr double kernel_device_rate = 1850;
   // Writing a chunk's table entry, and reading it across the bus.
   static constexpr double piece = 0.003;
+  // Taking and fencing a slice; and with that, a kernel's wait for its table.
+  static constexpr double staging = 2;
+  static constexpr double table = 4;
 
   static double per_byte(double gigabytes_a_second) { return 1e-3 / gigabytes_a_second; }
   static std::size_t as_count(double value) {
@@ -76,6 +89,8 @@ class prices {
   }
 
   bool can_batch_;
+  double staging_;
+  std::size_t inline_room_;
   price async_{};
   price batch_{};
   price kernel_{};

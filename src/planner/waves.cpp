@@ -1,6 +1,7 @@
 #include "planner/waves.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "planner/runs.hpp"
 
@@ -12,17 +13,24 @@ using kernels::u32;
 using kernels::u8;
 using kernels::word_size;
 
+static_assert(sizeof(piece) == sizeof(chunk) && offsetof(piece, size) == offsetof(chunk, size) &&
+                  std::endian::native == std::endian::little,
+              "a list of small chunks must read as a table of pieces");
+
 // The kernel counts in 32 bits.
 constexpr std::size_t largest_piece = gib;
 constexpr u32 most_words = 1U << 30;
+
+// Fits in the smallest slice, with its entry in the table.
+constexpr std::size_t largest_slot = 48 * kib;
 
 // Tiles of a whole line pad each chunk by up to 254 bytes of idle threads, and in return keep the
 // bus's requests whole: about 5% faster at 4 KiB and odd addresses.
 constexpr std::size_t line_tiles_from = 512;
 
-// A staged chunk keeps its alignment within a word, so the kernel's accesses are aligned on both
-// sides. This is the most that it can waste.
-constexpr std::size_t chunk_padding = 2 * (word_size - 1);
+u32 tile_shift_for(const step& work) {
+  return work.bytes >= line_tiles_from * work.chunks.size() ? kernels::line_shift : kernels::word_shift;
+}
 
 }  // namespace
 
@@ -61,8 +69,7 @@ std::size_t wave_cutter::pieces_left() const { return step_.chunks.size() - inde
 
 kernels::list_header wave_cutter::cut_table(piece* table, std::size_t capacity) {
   const bool on_src = !on_device(step_.src);
-  const u32 shift = step_.bytes >= line_tiles_from * step_.chunks.size() ? kernels::line_shift
-                                                                         : kernels::word_shift;
+  const u32 shift = tile_shift_for(step_);
   piece* next = table;
   piece* const end = table + capacity;
   u32 words = 0;
@@ -83,7 +90,7 @@ std::size_t wave_cutter::room_wanted(std::size_t target, std::size_t most) const
     const std::size_t all = bytes_left_ + (step_.runs.size() - run_) * word_size;
     return std::min(most, std::clamp(target, step_.runs[run_].size - offset_, all));
   }
-  const std::size_t each = chunk_padding + (step_.by == mover::kernel ? sizeof(piece) : 0);
+  const std::size_t each = word_size + (step_.by == mover::kernel ? sizeof(piece) : 0);
   return std::min({most, target, bytes_left_ + pieces_left() * each + word_size});
 }
 
@@ -117,16 +124,15 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
   std::size_t free = size_of_room;
 
   feed([&](address dst, address src, std::size_t size) -> std::size_t {
-    const std::size_t lead = (Upload ? dst : src) % word_size;
-    if (round_up(lead + size, word_size) + entry > free) [[unlikely]] {
+    if (round_up(size, word_size) + entry > free) [[unlikely]] {
       // A chunk that a later wave could hold whole waits for it.
       if (used != 0 && (size <= size_of_room / 2 || free < size_of_room / 4)) {
         return 0;
       }
-      size = ((free - entry) & ~std::size_t{word_size - 1}) - lead;
+      size = (free - entry) & ~std::size_t{word_size - 1};
     }
-    const address host = host_base + used + lead;
-    const address staged = mover_base + used + lead;
+    const address host = host_base + used;
+    const address staged = mover_base + used;
     std::size_t done = 0;
     do {
       const std::size_t part = std::min(pack_part, size - done);
@@ -140,7 +146,7 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
     } else {
       *transfer++ = {pointer_to(Upload ? dst : staged), pointer_to(Upload ? staged : src), size};
     }
-    const std::size_t taken = round_up(lead + size, word_size);
+    const std::size_t taken = round_up(size, word_size);
     used += taken;
     free -= taken + entry;
     return size;
@@ -217,6 +223,26 @@ void wave_cutter::pack_run(const run& whole, address begin, address end, address
     }
   }
   zero_up_to(end);
+}
+
+std::optional<even_layout> even_layout_of(const step& work) {
+  const bool staged = is_staged(work.dst) || is_staged(work.src);
+  const std::size_t count = work.chunks.size();
+  // Slack is idle threads, and with staging also idle memory.
+  const std::size_t mean = work.bytes / count;
+  if (work.largest > (staged ? largest_slot : gib / 4) || work.largest > mean + (staged ? mean / 4 : mean) + word_size) {
+    return std::nullopt;
+  }
+  // A slot is aligned; a chunk where it lies may start on the last byte of a tile.
+  const u32 shift = staged ? kernels::word_shift : tile_shift_for(work);
+  const u32 each = kernels::words_of(staged ? 0 : (1U << shift) - 1, work.largest, shift);
+  return even_layout{each, staged ? std::size_t{each} * word_size : 0, most_words / each,
+                     static_cast<u8>(shift), !on_device(work.src)};
+}
+
+kernels::even_arguments even_layout::arguments(std::size_t count, address table, address slots) const {
+  const auto pieces = static_cast<u32>(count);
+  return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src, 0, 0}, table, slots, words_per_piece};
 }
 
 unsigned share_words(kernels::list_header& header, unsigned most_blocks) {

@@ -2,6 +2,8 @@
 // computes addresses and touches no payload.
 #pragma once
 
+#include <optional>
+
 #include "backend/kernels/list.hpp"
 #include "planner/plan.hpp"
 
@@ -61,6 +63,19 @@ class wave_cutter {
   std::size_t run_ = 0;
   std::size_t bytes_left_;
 };
+
+// For a kernel step whose chunks are of about one size, so that its list serves as its table.
+struct even_layout {
+  kernels::u32 words_per_piece;
+  std::size_t slot_size;  // each chunk's room in staging, if it is staged
+  std::size_t most_pieces;  // for one launch
+  kernels::u8 tile_shift;
+  bool anchor_on_src;
+
+  [[nodiscard]] kernels::even_arguments arguments(std::size_t count, address table, address slots) const;
+};
+
+std::optional<even_layout> even_layout_of(const step& work);
 
 // Shares a table's words among at most `most_blocks` blocks, and returns how many it used.
 unsigned share_words(kernels::list_header& header, unsigned most_blocks);

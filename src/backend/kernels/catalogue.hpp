@@ -5,5 +5,6 @@
 
 #define CBX_COPY_KERNELS(X)                   \
   X(copy_list, list_shared, list_arguments)   \
+  X(copy_even, list_shared, even_arguments) \
   X(copy_small, list_shared, small_arguments) \
   X(copy_large, list_shared, large_arguments)

@@ -39,6 +39,15 @@ struct list_arguments {
   u32 first_piece[most_blocks + 1];  // the piece that holds each block's first word
 };
 
+// Chunks of about one size each get the same number of words. Then `first_word` is not needed, and
+// the table is the caller's own list, which the host copies at memory speed.
+struct even_arguments {
+  list_header header;
+  u64 table;
+  u64 slots;  // if not zero, the anchor side of every piece is here instead, at its first word
+  u32 words_per_piece;
+};
+
 // A table, and perhaps its payload, in the arguments themselves: no staging, and no read across the
 // bus. A launch costs more as they grow, hence two sizes; 4 KiB is the limit of CUDA 12.0.
 template <std::size_t Size>
@@ -53,23 +62,28 @@ struct alignas(word_size) list_shared {
   piece pieces[block_threads];
 };
 
+// Moves what lies in this block's share of the words from `begin` to `end`.
+template <u32 InFlight, class Locate>
+CBX_ANYWHERE void move_share(const block& self, u32 thread, u32 words_per_block, u32 begin, u32 end,
+                             Locate locate) {
+  const u32 share = self.index * words_per_block;
+  const u32 from = greater(share, begin);
+  // Starting at a whole warp keeps each warp's reads on whole lines.
+  move_words<InFlight>((from & ~31U) + thread, lesser(share + words_per_block, end), block_threads,
+                       [&](u32 index) { return index < from ? word_move{} : locate(index); });
+}
+
 // Moves this block's share of the `count` pieces in shared memory.
+template <u32 InFlight>
 CBX_ANYWHERE void copy_pieces(const block& self, const list_shared& shared, u32 count,
                               const list_header header) {
   self.each_thread([&](u32 thread) {
     const u64 src_base = header.payload_follows != 0 ? reinterpret_cast<u64>(&shared) : 0;
     const bool on_src = header.anchor_on_src != 0;
     const piece& last = shared.pieces[count - 1];
-    const u32 last_words = words_of(on_src ? last.src : last.dst, last.size, header.tile_shift);
-    const u32 share = self.index * header.words_per_block;
-    const u32 from = greater(share, shared.pieces[0].first_word);
-    const u32 to = lesser(share + header.words_per_block, last.first_word + last_words);
+    const u32 end = last.first_word + words_of(on_src ? last.src : last.dst, last.size, header.tile_shift);
     u32 owner = 0;
-    // Starting at a whole warp keeps each warp's reads on whole lines.
-    move_words((from & ~31U) + thread, to, block_threads, [&](u32 index) {
-      if (index < from) {
-        return word_move{};
-      }
+    move_share<InFlight>(self, thread, header.words_per_block, shared.pieces[0].first_word, end, [&](u32 index) {
       owner = find_owner(owner, count, index, [&](u32 i) { return shared.pieces[i].first_word; });
       const piece& one = shared.pieces[owner];
       return word_of(one.dst, one.src + src_base, one.size, index - one.first_word, on_src,
@@ -78,21 +92,55 @@ CBX_ANYWHERE void copy_pieces(const block& self, const list_shared& shared, u32 
   });
 }
 
-CBX_ANYWHERE void run(const block& self, list_shared& shared, const list_arguments& arguments) {
-  const u32 end = arguments.first_piece[self.index + 1] + 1;
-  for (u32 first = arguments.first_piece[self.index]; first < end; first += block_threads) {
+// Runs `work(first, count)` on each batch of the pieces from `begin` to `end`, in shared memory.
+template <class Work>
+CBX_ANYWHERE void for_batches(const block& self, list_shared& shared, u64 table, u32 begin, u32 end, Work work) {
+  for (u32 first = begin; first < end; first += block_threads) {
     const u32 count = lesser(block_threads, end - first);
-    self.fetch(&shared, arguments.table + u64{first} * sizeof(piece),
-               count * static_cast<u32>(sizeof(piece)));
-    copy_pieces(self, shared, count, arguments.header);
+    self.fetch(&shared, table + u64{first} * sizeof(piece), count * static_cast<u32>(sizeof(piece)));
+    work(first, count);
   }
+}
+
+CBX_ANYWHERE void run(const block& self, list_shared& shared, const list_arguments& arguments) {
+  for_batches(self, shared, arguments.table, arguments.first_piece[self.index],
+              arguments.first_piece[self.index + 1] + 1, [&](u32 /*first*/, u32 count) {
+    copy_pieces<words_in_flight>(self, shared, count, arguments.header);
+  });
+}
+
+CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_arguments& arguments) {
+  const list_header header = arguments.header;
+  const u32 each = arguments.words_per_piece;
+  const u32 share = self.index * header.words_per_block;
+  const u32 end = (lesser(share + header.words_per_block, header.words) - 1) / each + 1;
+  for_batches(self, shared, arguments.table, share / each, end, [&](u32 first, u32 count) {
+    self.each_thread([&](u32 thread) {
+      const bool on_src = header.anchor_on_src != 0;
+      move_share<words_in_flight>(self, thread, header.words_per_block, first * each, (first + count) * each, [&](u32 index) {
+        const u32 owner = index / each;
+        piece one = shared.pieces[owner - first];
+        if (arguments.slots != 0) {
+          const u64 slot = arguments.slots + u64{owner} * each * word_size;
+          one.src = on_src ? slot : one.src;
+          one.dst = on_src ? one.dst : slot;
+        }
+        return word_of(one.dst, one.src, one.size, index - owner * each, on_src, header.tile_shift);
+      });
+    });
+  });
 }
 
 template <std::size_t Size>
 CBX_ANYWHERE void run(const block& self, list_shared& shared,
                       const inline_arguments<Size>& arguments) {
   self.fetch(&shared, reinterpret_cast<u64>(arguments.table), sizeof arguments.table);
-  copy_pieces(self, shared, arguments.header.pieces, arguments.header);
+  // With at most a word for each thread, the shorter code is the faster.
+  if (arguments.header.words_per_block <= block_threads) {
+    copy_pieces<1>(self, shared, arguments.header.pieces, arguments.header);
+  } else {
+    copy_pieces<words_in_flight>(self, shared, arguments.header.pieces, arguments.header);
+  }
 }
 
 }  // namespace cbx::impl::kernels

@@ -10,9 +10,11 @@
 
 #ifdef __CUDACC__
 #define CBX_ANYWHERE __host__ __device__ __forceinline__
+#define CBX_OUT_OF_LINE __host__ __device__ __noinline__ inline
 #define CBX_UNROLL _Pragma("unroll")
 #else
 #define CBX_ANYWHERE inline
+#define CBX_OUT_OF_LINE inline
 #define CBX_UNROLL
 #endif
 
@@ -178,34 +180,40 @@ CBX_ANYWHERE void store_part(u64 at, u32 size, const word& value) {
   store_bytes(body + 4 * parts.cells, parts.tail, tail);
 }
 
+// `value` is already loaded if the source is a whole word. Out of line, since a short kernel spends
+// much of its time fetching its own instructions.
+CBX_OUT_OF_LINE void finish_ragged(word_move move, word value) {
+  if (!is_whole_word(move.src, move.size)) {
+    value = load_part(move.src, move.size);
+  }
+  if (is_whole_word(move.dst, move.size)) {
+    store(move.dst, value);
+  } else {
+    store_part(move.dst, move.size, value);
+  }
+}
+
 // Reads that one thread has in flight. The bus needs about 150 KB under way to stay full.
 inline constexpr u32 words_in_flight = 4;
 
 // Moves the words `first`, `first + stride`, ... below `end`, which it locates in rising order.
-template <class Index, class Locate>
+template <u32 InFlight = words_in_flight, class Index, class Locate>
 CBX_ANYWHERE void move_words(Index first, Index end, Index stride, Locate locate) {
-  for (Index base = first; base < end; base += words_in_flight * stride) {
-    word_move moves[words_in_flight];
-    word values[words_in_flight];
+  for (Index base = first; base < end; base += InFlight * stride) {
+    word_move moves[InFlight];
+    word values[InFlight];
     CBX_UNROLL
-    for (u32 i = 0; i < words_in_flight; ++i) {
+    for (u32 i = 0; i < InFlight; ++i) {
       const Index index = base + i * stride;
       moves[i] = index < end ? locate(index) : word_move{};
       values[i] = is_whole_word(moves[i].src, moves[i].size) ? load<word>(moves[i].src) : word{};
     }
     CBX_UNROLL
-    for (u32 i = 0; i < words_in_flight; ++i) {
-      const word_move& move = moves[i];
-      if (move.size == 0) {
-        continue;
-      }
-      if (!is_whole_word(move.src, move.size)) {
-        values[i] = load_part(move.src, move.size);
-      }
-      if (is_whole_word(move.dst, move.size)) {
-        store(move.dst, values[i]);
-      } else {
-        store_part(move.dst, move.size, values[i]);
+    for (u32 i = 0; i < InFlight; ++i) {
+      if (is_whole_word(moves[i].src | moves[i].dst, moves[i].size)) {
+        store(moves[i].dst, values[i]);
+      } else if (moves[i].size != 0) {
+        finish_ragged(moves[i], values[i]);
       }
     }
   }
