@@ -11,7 +11,8 @@ if(NOT CBX_SANITIZE)
   cbx_add_script_test(headers)
   cbx_add_script_test(exports $<TARGET_FILE:cbx>)
   cbx_add_script_test(install "${PROJECT_BINARY_DIR}" ${CBX_BUILD_TOOLS})
-  cbx_add_script_test(fetch_content "${CUDAToolkit_BIN_DIR}/..")
+  cbx_add_script_test(fetch_content "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/.."
+    -DCBX_WERROR=${CBX_WERROR} -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
   include(abi.cmake)
 endif()
 

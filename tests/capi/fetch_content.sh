@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# fetch_content.sh <toolkit>: a project fetches cbx from a git URL, and gets the library alone.
+# fetch_content.sh <cmake option>...: a project fetches cbx from a git URL and builds it.
 # shellcheck source=tests/capi/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -11,7 +11,13 @@ git -C origin add .
 git -C origin -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
   commit -qm "The working tree"
 
-# Unoptimised and for one architecture, to be quick.
-build_consumer -DFETCH_FROM="file://$work/origin" -DCUDAToolkit_ROOT="$1" -DCBX_ARCHITECTURES=80
-grep -qx 'CMAKE_BUILD_TYPE:STRING=' consumer-build/CMakeCache.txt ||
-  fail "cbx set its parent's build type"
+fetching=(-DFETCH_FROM="file://$work/origin" -DFETCHCONTENT_BASE_DIR="$work/fetched"
+  -DCBX_ARCHITECTURES=80 "$@")
+"$CMAKE" -S "$root/tests/capi/consumer" -B first -G Ninja "${fetching[@]}"
+grep -qx 'CMAKE_BUILD_TYPE:STRING=' first/CMakeCache.txt || fail "cbx set its parent's build type"
+
+# Two levels below the sources, as the presets build, a compiler cache knows every file already.
+mkdir fetched/cbx-src/build
+cd fetched/cbx-src/build
+CCACHE_BASEDIR=$work build_consumer "${fetching[@]}" -DCMAKE_BUILD_TYPE=Release \
+  -DFETCHCONTENT_SOURCE_DIR_CBX="$work/fetched/cbx-src"
