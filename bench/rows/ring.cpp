@@ -51,6 +51,21 @@ double time_echo(const ring_handle& ring, size_t size, size_t round) {
   return us;
 }
 
+// An echo writes only its reply, which spares it a fence. This command has to pay for one.
+double time_fill(const ring_handle& ring, uint64_t* pinned, size_t round) {
+  const cbx_ring_fill fill{pinned, round + 1, sizeof *pinned};
+  const cbx_ring_command command{&fill, sizeof fill, CBX_RING_FILL, 0, 0, 0};
+  cbx_ring_result result{};
+  const double start = now_us();
+  require(cbx_ring_push(ring.get(), &command, 1, timeout_us, nullptr));
+  require(cbx_ring_wait(ring.get(), &result, nullptr, 0, timeout_us));
+  const double us = now_us() - start;
+  if (*pinned != fill.pattern) {
+    throw std::runtime_error("a result came back ahead of what its command wrote");
+  }
+  return us;
+}
+
 double time_launch(const session& bench) {
   const double start = now_us();
   require(launch_empty(static_cast<cudaStream_t>(bench.stream())));
@@ -67,9 +82,10 @@ void report(result& out, const char* name, bool ours, std::vector<double> us) {
   out.figures.push_back({text("%s, 99th percentile", name), us[us.size() * 99 / 100], "us"});
 }
 
-// Times `burst` echoes in a row, then as many launches, each burst after the usual spin. The spin's
-// length varies, so that commands meet the kernel's polls at every phase.
-void race_echoes(const session& bench, result& out, size_t size, size_t burst) {
+// Times `burst` commands in a row, then as many launches, each burst after the usual spin. The
+// spin's length varies, so that commands meet the kernel's polls at every phase.
+void race_launches(const session& bench, result& out, size_t burst,
+                   const std::function<double(const ring_handle&, size_t)>& time_command) {
   if (bench.gpu()) {
     time_launch(bench);  // loads the kernel, which would wait for the ring's
   }
@@ -80,21 +96,37 @@ void race_echoes(const session& bench, result& out, size_t size, size_t burst) {
          now_us() < until;) {
     }
   };
-  std::vector<double> echoes;
+  std::vector<double> commands;
   std::vector<double> launches;
-  time_echo(ring, size, 0);
-  while (echoes.size() < (bench.gpu() ? 1000 : 10)) {
+  time_command(ring, SIZE_MAX / 2);
+  while (commands.size() < (bench.gpu() ? 1000 : 10)) {
     spin();
     for (size_t n = 0; n < burst; ++n) {
-      echoes.push_back(time_echo(ring, size, echoes.size()));
+      commands.push_back(time_command(ring, commands.size()));
     }
     spin();
     for (size_t n = 0; n < burst && bench.gpu(); ++n) {
       launches.push_back(time_launch(bench));
     }
   }
-  report(out, "cbx", true, echoes);
+  report(out, "cbx", true, commands);
   report(out, "launch", false, launches);
+}
+
+void race_echoes(const session& bench, result& out, size_t size, size_t burst) {
+  race_launches(bench, out, burst,
+                [size](const ring_handle& ring, size_t n) { return time_echo(ring, size, n); });
+}
+
+row writing_round_trip(const char* name, size_t burst) {
+  return {name, [burst](session& bench, result& out) {
+            void* word = nullptr;
+            require(cbx_alloc(sizeof(uint64_t), CBX_SPACE_PINNED, &word));
+            const std::unique_ptr<void, cbx_status (*)(void*)> owner(word, cbx_free);
+            race_launches(bench, out, burst, [word](const ring_handle& ring, size_t n) {
+              return time_fill(ring, static_cast<uint64_t*>(word), n);
+            });
+          }};
 }
 
 row round_trip(const char* name, size_t burst) {
@@ -183,6 +215,8 @@ void throughput(session& bench, result& out) {
 std::vector<row> rows() {
   return {round_trip("round trip, 8 B, after a lull", 1),
           round_trip("round trip, 8 B, back to back", 100),
+          writing_round_trip("round trip, writing 8 B of pinned memory, after a lull", 1),
+          writing_round_trip("round trip, writing 8 B of pinned memory, back to back", 100),
           long_round_trip(64),
           long_round_trip(4 * kib),
           {"round trip, 8 B, waking a parked ring", waking},

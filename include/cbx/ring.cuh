@@ -53,7 +53,7 @@ struct thread_poller {
 
   static bool is_first() { return true; }
   static void converge() {}
-  static void settle(word /*cycles*/) {}
+  static word cycles() { return 0; }
 
   template <unsigned Count>
   static void gather(const word* const (&from)[Count], word (&got)[Count]) {

@@ -21,8 +21,8 @@ extern "C" {
 /* ---- Rings ----------------------------------------------------------------------------------- */
 /* Each command gets a ticket: 0, 1, 2 and so on. Commands run once, in ticket order, and results
  * come back in that order. A handler sees what the pushing thread wrote before the push and what
- * earlier commands wrote; whoever takes its result, or drains the ring, sees what it wrote. A ring
- * is ordered with no stream.
+ * earlier commands wrote; whoever takes its result, or drains the ring, sees what it wrote (the
+ * handler can waive the first). A ring is ordered with no stream.
  *
  * A kernel that is idle for `idle_us` leaves the GPU ("parks"), and the next push launches it
  * again. Until then it holds up cudaFree, cudaDeviceSynchronize and the first launch of a lazily
@@ -106,6 +106,8 @@ typedef struct cbx_ring_command {
 } cbx_ring_command;
 
 /* Pushes all the commands, with consecutive tickets, or none. `first_ticket` may be NULL.
+ *
+ * A push that finds the ring parked launches the kernel; if that fails, the next call says so.
  *
  * Waits while the ring is full, then gives CBX_ERROR_TIMEOUT, or CBX_ERROR_NOT_READY if the timeout
  * is 0. A command holds its room until it has run, and a result until it is taken. Refused, with

@@ -55,6 +55,7 @@ foreach(target IN ITEMS host gpu)
     cbx_add_test_on(${target} ring_${ending} test_ring_endings ${ending})
   endforeach()
 endforeach()
+cbx_add_test_on(gpu ring_soak_narrow test_ring_soak 2000000 96)
 cbx_add_test_on(gpu ring_trap test_ring_endings trap)
 cbx_add_test_on(gpu ring_reset test_ring_endings reset)
 

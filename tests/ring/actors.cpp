@@ -72,7 +72,7 @@ struct poller {
 
   static bool is_first() { return true; }
   static void converge() {}
-  static void settle(word /*cycles*/) {}
+  static word cycles() { return 0; }
   static word now_ns() { return 0; }
 
   static void gather(const word* const (&from)[7], word (&got)[7]) {

@@ -1,4 +1,5 @@
 // Pushing, running and taking.
+#include <algorithm>
 #include <array>
 #include <random>
 #include <thread>
@@ -118,6 +119,20 @@ TEST_CASE("a handler sees what the CPU wrote before the push, and the CPU what t
     written.copy(words.get(), copy.size);
     ring.call(with_payload(CBX_RING_COPY, copy, threads));
     REQUIRE(std::string(words.get() + 256, copy.size) == written);
+  }
+}
+
+TEST_CASE("a result that skips its fence still shows what earlier commands wrote") {
+  const block written = allocate(4096, CBX_SPACE_PINNED);
+  const rig ring(kernel::built_in);
+  for (std::uint64_t round = 1; round < 256; ++round) {
+    const cbx_ring_fill fill{written.get(), round * 0x0101010101010101U, 4096};
+    cbx_ring_command command = with_payload(CBX_RING_FILL, fill, round % 2 == 0 ? 1 : 64);
+    command.flags = CBX_RING_NO_RESULT;
+    ring.push(command);
+    std::this_thread::yield();  // so that the echo often comes alone
+    ring.call(echo_of("after"));
+    REQUIRE(std::count(written.get(), written.get() + 4096, static_cast<char>(round)) == 4096);
   }
 }
 

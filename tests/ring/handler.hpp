@@ -131,6 +131,9 @@ struct handler {
         return ran_twice;
       }
     }
+    if (ticket % 2 == 0) {
+      call.mark_reply_only();
+    }
     // Both are padded to whole words.
     const auto* const payload = static_cast<const std::uint64_t*>(call.payload());
     auto* const reply =

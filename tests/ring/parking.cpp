@@ -127,20 +127,40 @@ TEST_CASE("a ring can be destroyed with commands in flight") {
   }
 }
 
-TEST_CASE("cbx's own copies, frees and rings do not hang behind a ring") {
+TEST_CASE("every route copies beside a ring that never parks") {
+  constexpr std::size_t count = 64;
+  constexpr std::size_t size = 4096;
+  const block device = allocate(count * size, CBX_SPACE_DEVICE);
+  const block other = allocate(count * size, CBX_SPACE_DEVICE);
+  const block pinned = allocate(count * size, CBX_SPACE_PINNED);
+  const rig ring(kernel::built_in, idle_after(CBX_RING_FOREVER));
+  cbx_stream stream = nullptr;
+  REQUIRE_OK(cbx_stream_create(&stream));
+  cbx_options options{};
+  options.struct_size = sizeof options;
+  for (; options.route <= CBX_ROUTE_KERNEL; ++options.route) {
+    const std::string sent(count * size, static_cast<char>('a' + options.route));
+    std::string back(count * size, '\0');
+    const char* from = sent.data();
+    for (char* const to : {device.get(), other.get(), pinned.get(), device.get(), back.data()}) {
+      std::vector<cbx_chunk> chunks;
+      for (std::size_t n = 0; n < count; ++n) {
+        chunks.push_back({to + n * size, from + (count - 1 - n) * size, size});
+      }
+      REQUIRE_OK(cbx_copy_bytes_ex(chunks.data(), count, &options, stream));
+      from = to;
+    }
+    REQUIRE_OK(cbx_stream_sync(stream));
+    REQUIRE((back == sent));
+  }
+  REQUIRE_OK(cbx_stream_destroy(stream));
+}
+
+TEST_CASE("cbx's own frees and rings do not hang behind a ring") {
   const rig ring(kernel::tests, idle_after(CBX_RING_FOREVER));
   traffic busy(ring);
   {
-    const block device = allocate(64 * 64, CBX_SPACE_DEVICE);
-    const std::string text(32, 'x');
-    std::vector<cbx_chunk> chunks;
-    for (std::size_t n = 0; n < 64; ++n) {
-      chunks.push_back({device.get() + 64 * n, text.data(), text.size()});
-    }
-    REQUIRE_OK(cbx_copy_bytes_ex(chunks.data(), chunks.size(), nullptr, nullptr));
-    std::string back(32, '\0');
-    copy_now(back.data(), chunks.back().dst, back.size());
-    CHECK(back == text);
+    const block device = allocate(4096, CBX_SPACE_DEVICE);
     const rig other(kernel::built_in, idle_after(CBX_RING_FOREVER));
     CHECK(other.call(echo_of("two")).data == "two");
     REQUIRE_OK(cbx_trim());

@@ -1,6 +1,8 @@
 // Numbered commands of mixed lengths, in bursts with pauses around the idle time, while another
 // thread pauses the ring at random. The handler checks that each arrives once, whole and in order;
 // this side checks the same of the results.
+//
+//   test_ring_soak [commands [threads of the kernel, from 96]]
 #include <array>
 #include <bit>
 #include <chrono>
@@ -29,7 +31,7 @@ cbx_ring_command command_for(std::uint64_t ticket) {
   const std::size_t size = (dice >> 12) % (crowded ? longest : dice % 4 == 0 ? 96 : 25);
   const std::uint32_t flags = (is_ordered(ticket) ? 0U : CBX_RING_INDEPENDENT + 0U) |
                               ((dice >> 30) % 4 == 0 ? CBX_RING_NO_RESULT + 0U : 0U);
-  const auto threads = static_cast<std::uint32_t>(crowded ? (dice >> 32) % 200 : 1);
+  const auto threads = static_cast<std::uint32_t>(crowded ? (dice >> 32) % 97 : 1);
   return {nullptr, size, op_numbered, flags, threads, static_cast<std::uint32_t>(size)};
 }
 
@@ -89,7 +91,8 @@ void consume(const rig& ring, std::uint64_t total) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::uint64_t total = argc > 1 ? std::stoull(argv[1]) : on_gpu() ? 100'000'000 : 200'000;
+  const std::uint64_t usual = on_gpu() ? 100'000'000 : 300'000;
+  const std::uint64_t total = argc > 1 ? std::stoull(argv[1]) : usual;
   cbx_ring_options options = ring_options();
   options.idle_us = idle_us;
   options.threads = argc > 2 ? static_cast<std::uint32_t>(std::stoul(argv[2])) : 1024;

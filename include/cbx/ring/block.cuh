@@ -44,13 +44,7 @@ struct warp_poller {
     return now;
   }
 
-  // A poll sent right behind a result reaches the host before the command that answers it, and
-  // holds up the next poll for a whole trip.
-  static __device__ void settle(word cycles) {
-    const long long start = clock64();
-    while (static_cast<word>(clock64() - start) < cycles) {
-    }
-  }
+  static __device__ word cycles() { return static_cast<word>(clock64()); }
 
   template <class Handler>
   static __device__ __forceinline__ std::uint32_t invoke(Handler& handler, ring_call& call) {
@@ -212,25 +206,24 @@ __device__ __forceinline__ unsigned run_batch(port* base, word first, const mess
       shared.outcome = shared.reply_size = shared.arrivals = 0;
     }
     verdict ended;
-    message result{};
+    desk own;  // in local memory, which is slow enough to be worth sparing
     if (__syncthreads_or(mine && crowded) != 0) {
       ended = run_crowd(handler, base);
-      result = shared.at.result;
+      if (mine) {
+        own.result = shared.at.result;
+      }
     } else if (mine) {
-      desk own;  // in local memory, which is slow enough to be worth sparing
       own.command = command;
       if (wants_result(command)) {
         own.result = {};
       }
       ended = run<warp_poller>(handler, base, first + threadIdx.x, command, own);
-      if (wants_result(command)) {
-        result = own.result;
-      }
     }
     late = __syncthreads_or(threadIdx.x == 0 && clock64() - start > batch_cycles) != 0;
     if (mine) {
       failed = fails_silently(command, ended);
       if (wants_result(command)) {
+        const message result = own.result;
         begin_release();
         answer(base, shared.state.capacity, command, result, ended);
       }

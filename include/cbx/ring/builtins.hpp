@@ -108,6 +108,7 @@ CBX_RING_ANYWHERE std::uint32_t echo(ring_call& call) {
   if (!call.wants_result()) {
     return ring_outcome::done;
   }
+  call.mark_reply_only();
   void* const to = call.reply(call.size());
   if (to == nullptr) {
     return ring_outcome::result_too_long;

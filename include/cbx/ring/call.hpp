@@ -33,6 +33,13 @@ struct desk {
   message result;
 };
 
+// How one thread's part of a command ended.
+struct verdict {
+  std::uint32_t outcome = ring_outcome::done;
+  std::uint32_t size = 0;
+  bool reply_only = false;
+};
+
 struct call_access;
 
 }  // namespace ring_detail
@@ -116,6 +123,11 @@ class ring_call {
     return ring_outcome::done;
   }
 
+  // Promises that whoever takes the result needs to see nothing else that this command wrote. The
+  // result of a short command can then leave ahead of the fence, which saves about 0.5 us. Later
+  // commands, later results and a drain still see everything.
+  CBX_RING_ANYWHERE void mark_reply_only() { reply_only_ = true; }
+
  private:
   friend struct ring_detail::call_access;
   ring_call() = default;
@@ -130,6 +142,7 @@ class ring_call {
   std::uint32_t room_size_ = 0;
   std::uint32_t reply_size_ = 0;
   bool wants_result_ = false;
+  bool reply_only_ = false;
 };
 
 namespace ring_detail {
@@ -155,8 +168,8 @@ struct call_access {
     return call;
   }
 
-  static CBX_RING_ANYWHERE std::uint32_t reply_size(const ring_call& call) {
-    return call.reply_size_;
+  static CBX_RING_ANYWHERE verdict verdict_of(const ring_call& call, std::uint32_t outcome) {
+    return {outcome, call.reply_size_, call.reply_only_};
   }
 };
 

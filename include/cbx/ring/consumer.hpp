@@ -7,7 +7,7 @@
 //   converge()  a barrier among the polling threads
 //   gather()    acquires several words in one trip across the bus
 //   poll()      the same, up to `tries` times, until the first four are a whole slot; says if so
-//   now_ns(), settle(cycles), invoke(handler, call)
+//   now_ns(), cycles(), invoke(handler, call)
 #pragma once
 
 #include <cbx/ring/call.hpp>
@@ -46,12 +46,6 @@ CBX_RING_ANYWHERE session open_session(port* base) {
   return {base, got[0], got[1], got[2], got[3], got[4] + 1, got[5], got[6], false};
 }
 
-// How one thread's part of a command ended.
-struct verdict {
-  std::uint32_t outcome = ring_outcome::done;
-  std::uint32_t size = 0;
-};
-
 // `command` is also on the desk, where the handler can point at it.
 CBX_RING_EITHER_SIDE
 template <class Poller, class Handler>
@@ -65,7 +59,7 @@ CBX_RING_ANYWHERE verdict run(Handler& handler, port* base, word ticket, const m
   asm volatile("" ::: "memory");
   const std::uint32_t outcome = Poller::invoke(handler, call);
   asm volatile("" ::: "memory");
-  return {outcome, call_access::reply_size(call)};
+  return call_access::verdict_of(call, outcome);
 }
 
 CBX_RING_ANYWHERE bool wants_result(const message& command) {
@@ -81,7 +75,7 @@ CBX_RING_ANYWHERE bool fails_silently(const message& command, const verdict& end
          command_head::cancelled::of(command) == 0;
 }
 
-// Comes after `begin_release`. The slot is free: the CPU kept it when it pushed the command.
+// The slot is free: the CPU kept it when it pushed the command.
 CBX_RING_ANYWHERE void answer(port* base, word capacity, const message& command, message result,
                               const verdict& ended) {
   result.head = result_head::outcome::with(ended.outcome) | result_head::size::with(ended.size);
@@ -111,14 +105,25 @@ CBX_RING_ANYWHERE void run_alone(session& s, const session& now, const message& 
   if (fails_silently(command, ended)) {
     count_failures(s, 1);
   }
-  begin_release();
+  // A short result vouches for itself by its lap bits. Taking a long command's result also frees
+  // its payload, so the reads of that must be released.
+  const bool fence_last = ended.reply_only && command_head::is_long::of(command) == 0;
+  if (!fence_last) {
+    begin_release();
+  }
   if (wants_result(command)) {
     answer(now.base, now.capacity, command, result, ended);
   }
+  const word answered_at = Poller::cycles();
+  if (fence_last) {
+    begin_release();
+  }
   store_released(now.base->done, now.next + 1);
   s.next = now.next + 1;
-  if (wants_result(command)) {
-    Poller::settle(s.settle_cycles);
+  // A poll sent right behind a result reaches the host before the command that answers it, and
+  // holds up the next poll for a whole trip.
+  while (Poller::is_block && wants_result(command) &&
+         Poller::cycles() - answered_at < s.settle_cycles) {
   }
 }
 

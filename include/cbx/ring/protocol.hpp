@@ -140,7 +140,7 @@ CBX_RING_ANYWHERE message unseal(const slot& s) {
           head << 4 >> 4};
 }
 
-// Comes after `begin_release`.
+// Releases what came before the last `begin_release`.
 CBX_RING_ANYWHERE void send(slot* ring, word capacity, word number, const message& m) {
   const slot sealed = seal(m, lap_of(number, capacity));
   word* const to = ring[index_of(number, capacity)].words;
