@@ -1,7 +1,16 @@
+# ThreadSanitizer takes minutes over the cases that move many megabytes or try every combination.
+# The soak shows it the same paths, from many threads.
+if(CBX_SANITIZE MATCHES "thread")
+  set(filter "~[bulk]~[large]~[routes]")
+endif()
+
 cbx_add_suite(contract
   bad_input.cpp capture.cpp coalescing.cpp contexts.cpp large.cpp memory.cpp objects.cpp
-  queries.cpp routes.cpp timing.cpp)
-cbx_add_test_on(12.0-no-kernels contract test_contract "[routes]")
+  queries.cpp routes.cpp timing.cpp
+  ARGUMENTS ${filter})
+if(NOT filter)
+  cbx_add_test_on(12.0-no-kernels contract test_contract "[routes]")
+endif()
 
 # These cases each need a process of their own.
 foreach(target 12.0 13.0 gpu)

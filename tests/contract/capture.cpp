@@ -149,7 +149,7 @@ TEST_CASE("a graph that is destroyed while it is queued still copies", "[capture
   CHECK(list.mismatch() == "");
 }
 
-TEST_CASE("a captured copy may be many times the staging cap", "[capture][cuda]") {
+TEST_CASE("a captured copy may be many times the staging cap", "[capture][cuda][bulk]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "512K");
   const sizes shape = GENERATE(sizes{9 * mib + 1}, sizes(3000, 3001));
   transfer up(memory::device, memory::pageable, shape);

@@ -154,7 +154,7 @@ TEST_CASE("a download may read the same device bytes twice", "[coalescing]") {
   CHECK(list.download() == runs{1, 5});
 }
 
-TEST_CASE("a run longer than staging is still one run", "[coalescing]") {
+TEST_CASE("a run longer than staging is still one run", "[coalescing][bulk]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "1M");
   std::vector<placed> chunks;
   std::vector<placed> gaps;

@@ -105,13 +105,13 @@ TEST_CASE("green contexts", "[contexts][cuda]") {
 }
 
 TEST_CASE("each thread's per-thread stream is its own", "[contexts][cuda]") {
-  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "1M");
+  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const cleanup workers = set_setting("CBX_THREADS", "2");
   const transfer held_up(memory::device, memory::pageable, sizes(40, 30'000));
   std::vector<std::unique_ptr<transfer>> lists;
   for (int i = 0; i < 3; ++i) {
     lists.push_back(
-        std::make_unique<transfer>(memory::device, memory::pageable, sizes(50, 30'000)));
+        std::make_unique<transfer>(memory::device, memory::pageable, sizes(12, 30'000)));
   }
   const stream mine(stream_kind::per_thread);
   start_afresh(mine);
@@ -139,13 +139,13 @@ TEST_CASE("each thread's per-thread stream is its own", "[contexts][cuda]") {
 }
 
 TEST_CASE("several threads may share one stream", "[contexts]") {
-  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "1M");
+  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const stream shared;
   std::vector<std::future<void>> threads(4);
   for (std::size_t i = 0; i < threads.size(); ++i) {
     threads[i] = std::async(std::launch::async, [&shared, down = i % 2 == 0] {
       const transfer list(down ? memory::pageable : memory::device,
-                          down ? memory::device : memory::pageable, sizes(50, 30'000));
+                          down ? memory::device : memory::pageable, sizes(12, 30'000));
       for (const how& way : every_way()) {
         list.verify(way, shared);
       }

@@ -63,7 +63,7 @@ TEST_CASE("pool, virtual, registered and write-combined memory", "[memory][cuda]
   }
 }
 
-TEST_CASE("a chunk may span the mappings of one reservation", "[memory][cuda]") {
+TEST_CASE("a chunk may span the mappings of one reservation", "[memory][cuda][bulk]") {
   buffer mapped(memory::mapped, 3 * mapping_size);
   buffer host(GENERATE(memory::pageable, memory::pinned), 16 * kib);
   copy_list up;

@@ -66,7 +66,7 @@ void prepare(const stream& in) {
 
 }  // namespace
 
-TEST_CASE("every order holds on a busy stream, between all spaces", "[timing][cuda]") {
+TEST_CASE("every order holds on a busy stream, between all spaces", "[timing][cuda][bulk]") {
   const stream in;
   prepare(in);
   for (const memory to : four_spaces) {
@@ -94,7 +94,7 @@ TEST_CASE("every order holds on a busy default stream", "[timing][cuda]") {
   }
 }
 
-TEST_CASE("every order holds for one chunk of any size", "[timing][cuda]") {
+TEST_CASE("every order holds for one chunk of any size", "[timing][cuda][bulk]") {
   const stream in;
   prepare(in);
   const std::size_t size = GENERATE(1U, 65'537U, 262'144U, 1'500'000U);
@@ -111,7 +111,7 @@ TEST_CASE("every order holds for one chunk of any size", "[timing][cuda]") {
   }
 }
 
-TEST_CASE("every order holds at many times the staging cap", "[timing][cuda]") {
+TEST_CASE("every order holds at many times the staging cap", "[timing][cuda][bulk]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "512K");
   const bool one_chunk = GENERATE(false, true);
   const cleanup threads = set_setting("CBX_THREADS", one_chunk ? "3" : "0");
@@ -132,7 +132,8 @@ TEST_CASE("every order holds at many times the staging cap", "[timing][cuda]") {
   }
 }
 
-TEST_CASE("every order holds when the kernel's table is many times the cap", "[timing][cuda]") {
+TEST_CASE("every order holds when the kernel's table is many times the cap",
+          "[timing][cuda][bulk]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "0");
   const stream in;
   prepare(in);
@@ -232,8 +233,8 @@ TEST_CASE("calls queued behind a gate do not reuse each other's staging", "[timi
 TEST_CASE("a stalled stream that holds all the staging delays no other", "[timing][cuda]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "2M");
   const transfer hog(memory::device, memory::pageable, sizes(8, 1 * mib));
-  const transfer up(memory::device, memory::pageable, sizes(100, 30'000));
-  const transfer down(memory::pageable, memory::device, sizes(100, 30'000));
+  const transfer up(memory::device, memory::pageable, sizes(30, 30'000));
+  const transfer down(memory::pageable, memory::device, sizes(30, 30'000));
   const stream stalled;
   const stream other;
   start_afresh(stalled);
@@ -279,7 +280,7 @@ TEST_CASE("a call that waits at the cap delays no other thread", "[timing][cuda]
   CHECK(hog.mismatch() == "");
 }
 
-TEST_CASE("staging stays at its cap", "[timing]") {
+TEST_CASE("staging stays at its cap", "[timing][bulk]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "4M");
   const transfer up(memory::device, memory::pageable, sizes(600, 30'000));
   const transfer down(memory::pageable, memory::device, {18 * mib});

@@ -1,7 +1,11 @@
 add_executable(test_soak main.cpp worker.cpp)
 target_link_libraries(test_soak PRIVATE cbx_fixture)
 
-foreach(target host 12.0 13.0)
+set(stand_ins 13.0)
+if(NOT CBX_SANITIZE)
+  list(APPEND stand_ins 12.0 12.8-no-kernels)
+endif()
+foreach(target host ${stand_ins})
   cbx_add_test_on(${target} soak test_soak)
 endforeach()
-cbx_add_test_on(gpu soak test_soak --chunks 10000000 --threads 8)
+cbx_add_test_on(gpu soak test_soak --chunks 10000000 --threads 8 --buffer-kib 4096)

@@ -17,12 +17,11 @@ using namespace cbx::test;
 
 namespace {
 
-constexpr const char* usage = "usage: test_soak [--chunks N] [--threads N] [--seed N]";
-
-// Small enough that the threads compete for it. Past it, each stream may still get a slice, and so
-// may each thread that finds its stream's slices in another thread's hands.
-constexpr std::size_t staging_limit = 2 * mib;
-constexpr std::size_t slice_size = staging_limit / 4;
+constexpr const char* usage = R"(Random copies from many threads, checked against a model.
+  --chunks N       how many chunks to copy in all (1000000)
+  --threads N      1 to 256, each with three streams (4)
+  --seed N         (1)
+  --buffer-kib N   the size of each buffer and of the staging cap, 256 to 65536 (1024))";
 
 // The first part of a run lets caches fill. After it, each thread's may grow by this much more.
 constexpr std::uint64_t warm_up_share = 4;
@@ -38,17 +37,22 @@ struct arguments {
   std::uint64_t chunks = 1'000'000;
   std::uint64_t threads = 4;
   std::uint64_t seed = 1;
+  std::uint64_t buffer_kib = 1024;
 };
 
 arguments parse(int argc, char** argv) {
   arguments given;
-  std::uint64_t* const fields[] = {&given.chunks, &given.threads, &given.seed};
-  const option options[] = {{"chunks", required_argument, nullptr, 0},
-                            {"threads", required_argument, nullptr, 1},
-                            {"seed", required_argument, nullptr, 2},
-                            {}};
+  std::uint64_t* const fields[] = {&given.chunks, &given.threads, &given.seed, &given.buffer_kib};
+  const option options[] = {
+      {"chunks", required_argument, nullptr, 0}, {"threads", required_argument, nullptr, 1},
+      {"seed", required_argument, nullptr, 2},   {"buffer-kib", required_argument, nullptr, 3},
+      {"help", no_argument, nullptr, 'h'},       {}};
   bool good = true;
   for (int which = 0; good && (which = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
+    if (which == 'h') {
+      std::puts(usage);
+      std::exit(EXIT_SUCCESS);
+    }
     good = which != '?';
     if (good) {
       const char* end = optarg + std::strlen(optarg);
@@ -56,7 +60,8 @@ arguments parse(int argc, char** argv) {
       good = error == std::errc() && stop == end;
     }
   }
-  if (!good || optind != argc || given.chunks == 0 || given.threads == 0 || given.threads > 256) {
+  if (!good || optind != argc || given.chunks == 0 || given.threads == 0 || given.threads > 256 ||
+      given.buffer_kib < 256 || given.buffer_kib > 65536) {
     std::fprintf(stderr, "%s\n", usage);
     std::exit(2);
   }
@@ -78,8 +83,8 @@ footprint measure() {
 
 [[noreturn]] void fail(const arguments& given, const std::string& what) {
   std::printf("FAILED: %s\nto repeat: --seed %" PRIu64 " --threads %" PRIu64 " --chunks %" PRIu64
-              "\n",
-              what.c_str(), given.seed, given.threads, given.chunks);
+              " --buffer-kib %" PRIu64 "\n",
+              what.c_str(), given.seed, given.threads, given.chunks, given.buffer_kib);
   std::fflush(stdout);
   _exit(EXIT_FAILURE);
 }
@@ -92,6 +97,8 @@ int main(int argc, char** argv) {
   // First, in case of a crash.
   std::printf("seed %" PRIu64 "\n", given.seed);
   std::fflush(stdout);
+  // One large call fills it, so the threads compete for it.
+  const std::size_t staging_limit = given.buffer_kib * kib;
   cbx_setting_set("CBX_STAGING_LIMIT", std::to_string(staging_limit).c_str());
 
   std::vector<footprint> footprints;
@@ -103,7 +110,7 @@ int main(int argc, char** argv) {
   for (std::uint64_t i = 0; i < given.threads; ++i) {
     threads.emplace_back([&, i] {
       try {
-        soak_worker worker(given.seed * 1000 + i);
+        soak_worker worker(given.seed * 1000 + i, given.buffer_kib * kib);
         const std::uint64_t share = given.chunks / given.threads + 1;
         worker.run(share / warm_up_share);
         measured.arrive_and_wait();
@@ -127,6 +134,9 @@ int main(int argc, char** argv) {
       "after warming up and at the end: staging %zu and %zu MiB, resident %zu and %zu MiB%s\n",
       warm.staging / mib, last.staging / mib, warm.resident / mib, last.resident / mib,
       can_measure_memory ? "" : " (not checked under a sanitizer)");
+  // Past the cap each stream may still get a slice, and so may each thread that finds its stream's
+  // slices in another thread's hands.
+  const std::size_t slice_size = staging_limit / 4;
   if (last.staging > staging_limit + given.threads * (soak_worker::stream_count + 1) * slice_size) {
     fail(given, "staging grew past its cap");
   }

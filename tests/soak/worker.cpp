@@ -9,7 +9,6 @@
 namespace cbx::test {
 namespace {
 
-constexpr std::size_t area_size = 3 * mib;
 constexpr std::size_t managed_area_size = 128 * kib;
 constexpr std::size_t guard_size = 256;
 constexpr std::size_t calls_between_trims = 300;
@@ -22,11 +21,12 @@ constexpr std::size_t longest_short_list = 128;
 
 }  // namespace
 
-soak_worker::soak_worker(std::uint64_t seed) : random_(seed) {
+soak_worker::soak_worker(std::uint64_t seed, std::size_t buffer_size)
+    : random_(seed), buffer_size_(buffer_size) {
   for (slot& each : slots_) {
     for (const memory kind : four_spaces) {
       each.areas.push_back(
-          std::make_unique<area>(kind, kind == memory::managed ? managed_area_size : area_size));
+          std::make_unique<area>(kind, kind == memory::managed ? managed_area_size : buffer_size_));
     }
   }
   const std::vector<stream_kind> kinds = stream_kinds();
@@ -70,7 +70,7 @@ void soak_worker::start(slot& next) {
               (one_in(20) ? unsigned{CBX_FLAG_NO_KERNEL} : 0U);
   if (one_in(4)) {
     way.fresh = next.areas[device_index]->dst.at(0);
-    way.fresh_size = log_uniform(area_size);
+    way.fresh_size = log_uniform(buffer_size_);
   }
   fill_list(next, way, to, from, mixed);
 
@@ -103,9 +103,9 @@ void soak_worker::fill_list(slot& next, const how& way, std::size_t to, std::siz
   const bool by_kernel = (way.route == CBX_ROUTE_AUTO || way.route == CBX_ROUTE_KERNEL) &&
                          (way.flags & CBX_FLAG_NO_KERNEL) == 0;
   const std::size_t count = log_uniform(by_kernel && one_in(4) ? longest_list : longest_short_list);
-  const std::size_t largest = log_uniform(2 * area_size / count);
+  const std::size_t largest = log_uniform(2 * buffer_size_ / count);
   const std::size_t alignment = one_in(3) ? 16 : 1;
-  const std::size_t window = std::max(2 * largest, log_uniform(area_size));
+  const std::size_t window = std::max(2 * largest, log_uniform(buffer_size_));
   const std::size_t touching = one_in(4) ? 2 : 20;
   next.may_be_zeroed.clear();
   for (const auto& each : next.areas) {

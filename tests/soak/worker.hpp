@@ -11,7 +11,8 @@ namespace cbx::test {
 
 class soak_worker {
  public:
-  explicit soak_worker(std::uint64_t seed);
+  // No call moves more than `buffer_size` into one space.
+  soak_worker(std::uint64_t seed, std::size_t buffer_size);
 
   // Copies at least so many more chunks. Throws at the first wrong byte.
   void run(std::uint64_t chunks);
@@ -56,6 +57,7 @@ class soak_worker {
   void finish(slot& done);
 
   std::mt19937_64 random_;
+  std::size_t buffer_size_;
   std::array<slot, 4> slots_;
   std::vector<std::unique_ptr<stream>> streams_;
   std::vector<cbx_chunk> list_;

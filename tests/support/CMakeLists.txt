@@ -11,6 +11,8 @@ target_link_libraries(cbx_unit_main PUBLIC cbx_catch)
 add_library(cbx_fixture STATIC
   block.cpp buffer.cpp cleanup.cpp context.cpp copy_list.cpp cuda.cpp graph.cpp stream.cpp target.cpp)
 target_compile_options(cbx_fixture PRIVATE -O1)
+# Its loops touch every byte of every buffer, and only from the thread that owns it.
+set_source_files_properties(buffer.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 target_include_directories(cbx_fixture PUBLIC ..)
 target_link_libraries(cbx_fixture PUBLIC cbx cbx_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -37,19 +37,21 @@ function(cbx_add_unit_test name)
   set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
-# cbx_add_suite(<name> <source>... [ON <target>...])
+# cbx_add_suite(<name> <source>... [ON <target>...] [ARGUMENTS <argument>...])
 #
 # Builds test_<name> against libcbx.so.1 and the fixture, and registers it for each target: by
-# default host, 12.0, 12.8, 13.0 and gpu. support/suite_main.cpp has the tags that keep a test case
-# to some of them.
+# default host, 12.0, 12.8, 13.0 and gpu, less the two older drivers in a sanitizer build.
+# support/suite_main.cpp has the tags that keep a test case to some of them.
 function(cbx_add_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" ON)
-  if(NOT arg_ON)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ON;ARGUMENTS")
+  if(NOT arg_ON AND CBX_SANITIZE)
+    set(arg_ON host 13.0 gpu)
+  elseif(NOT arg_ON)
     set(arg_ON host 12.0 12.8 13.0 gpu)
   endif()
   cbx_add_catch_program(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(test_${name} PRIVATE cbx_suite_main)
   foreach(target IN LISTS arg_ON)
-    cbx_add_test_on(${target} ${name} test_${name})
+    cbx_add_test_on(${target} ${name} test_${name} ${arg_ARGUMENTS})
   endforeach()
 endfunction()

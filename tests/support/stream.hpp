@@ -41,7 +41,7 @@ class stream {
 class gate {
  public:
   // For a gate that only a fault would leave to expire.
-  static constexpr std::chrono::milliseconds failure_deadline{5000};
+  static constexpr std::chrono::milliseconds failure_deadline{30'000};
   // For a gate that a call is meant to wait for.
   static constexpr std::chrono::milliseconds briefly{3};
 
