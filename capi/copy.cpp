@@ -3,6 +3,7 @@
 
 #include "planner/explain.hpp"
 #include "reporting.hpp"
+#include "shapes/movers.hpp"
 
 using namespace cbx::impl;
 
@@ -62,5 +63,6 @@ cbx_status cbx_trim(void) {
     refuse_if_forked();
     trim_contexts();
     workspace_loan::trim();
+    thread_loan<shape_workspace>::trim();
   });
 }

@@ -15,20 +15,27 @@ cbx_status translate_failure(const char* function, outcome& result) noexcept;
 // Counts the call, and writes its report unless that is null.
 void finish_call(const outcome& result, cbx_status status, cbx_report* report) noexcept;
 
-// Runs `body(const request&, outcome&)`, which queues work.
+// Runs `body(outcome&)`, which queues work. It may set `report`, if that is not known before.
 template <class Body>
-cbx_status reported_call(const char* function, const cbx_options* options, Body&& body) noexcept {
+cbx_status counted_call(const char* function, cbx_report*& report, Body&& body) noexcept {
   const profiler_range range(function);
   outcome result;
-  cbx_report* report = nullptr;
   cbx_status status = CBX_OK;
   try {
-    body(read_options(options, report), result);
+    body(result);
   } catch (...) {
     status = translate_failure(function, result);
   }
   finish_call(result, status, report);
   return status;
+}
+
+// The same for `body(const request&, outcome&)`.
+template <class Body>
+cbx_status reported_call(const char* function, const cbx_options* options, Body&& body) noexcept {
+  cbx_report* report = nullptr;
+  return counted_call(function, report,
+                      [&](outcome& result) { body(read_options(options, report), result); });
 }
 
 }  // namespace cbx::impl

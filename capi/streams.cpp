@@ -16,7 +16,8 @@ cbx_event checked(cbx_event event) {
 // The driver would answer by invalidating the capture.
 void refuse_under_capture(context& target, cbx_stream stream) {
   if (target.is_capturing(stream)) {
-    fail(CBX_ERROR_UNSUPPORTED, "the stream is capturing, so it has no work to wait for or ask about");
+    fail(CBX_ERROR_UNSUPPORTED,
+         "the stream is capturing, so it has no work to wait for or ask about");
   }
 }
 
@@ -72,14 +73,18 @@ cbx_status cbx_event_record(cbx_event event, cbx_stream stream) {
 
 cbx_status cbx_event_query(cbx_event event) {
   return guarded(__func__, [&]() -> cbx_status {
-    return binding(active_backend().any_context())->event_done(checked(event)) ? CBX_OK : CBX_ERROR_NOT_READY;
+    return binding(active_backend().any_context())->event_done(checked(event))
+               ? CBX_OK
+               : CBX_ERROR_NOT_READY;
   });
 }
 
 cbx_status cbx_event_sync(cbx_event event) {
-  return guarded(__func__, [&] { binding(active_backend().any_context())->sync_event(checked(event)); });
+  return guarded(__func__,
+                 [&] { binding(active_backend().any_context())->sync_event(checked(event)); });
 }
 
 cbx_status cbx_event_destroy(cbx_event event) {
-  return guarded(__func__, [&] { binding(active_backend().any_context())->destroy_event(checked(event)); });
+  return guarded(__func__,
+                 [&] { binding(active_backend().any_context())->destroy_event(checked(event)); });
 }

@@ -45,12 +45,19 @@ target_sources(cbx_internals PRIVATE
   engine/packing.cpp
   engine/pipeline.cpp
   engine/placement.cpp
+  engine/recording.cpp
   engine/request.cpp
   engine/scan.cpp
   engine/staging.cpp
-  engine/workspace.cpp
   planner/explain.cpp
   planner/plan.cpp
   planner/runs.cpp
-  planner/waves.cpp)
+  planner/waves.cpp
+  shapes/copy.cpp
+  shapes/host_rows.cpp
+  shapes/indices.cpp
+  shapes/movers.cpp
+  shapes/patterns.cpp
+  shapes/stored_plan.cpp
+  shapes/tables.cpp)
 cbx_embed_kernels(cbx_internals cbx_copy_fatbin backend/kernels/kernels.cu)

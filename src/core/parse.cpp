@@ -93,7 +93,8 @@ std::uint64_t unit_size(std::string_view unit) {
 }
 
 std::uint64_t scaled(const number& parts, std::uint64_t unit) {
-  const std::string_view fraction = parts.fraction.substr(0, parts.fraction.find_last_not_of('0') + 1);
+  const std::string_view fraction =
+      parts.fraction.substr(0, parts.fraction.find_last_not_of('0') + 1);
   if (unit == 1 && !fraction.empty()) {
     refuse("it is not a whole number");
   }
@@ -188,7 +189,8 @@ double parse_positive(std::string_view text) {
 }
 
 bool parse_switch(std::string_view text) {
-  return parse_choice(text, {"off|0|false|no|n|disable|disabled", "on|1|true|yes|y|enable|enabled"}) == 1;
+  return parse_choice(text,
+                      {"off|0|false|no|n|disable|disabled", "on|1|true|yes|y|enable|enabled"}) == 1;
 }
 
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words) {

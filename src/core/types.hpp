@@ -55,7 +55,7 @@ struct region {
   address begin = 0;  // of the allocation, mapping or registration; both zero for pageable memory
   address end = 0;
   space kind = space::pageable;  // unknown: reserved on the device, with nothing mapped
-  bool reachable = false;  // the asking context's kernels can use it at this address
+  bool reachable = false;        // the asking context's kernels can use it at this address
   bool continues = false;  // one mapping of a larger reservation: the next may follow at `end`
   int device = -1;         // the owner of device or managed memory
 };

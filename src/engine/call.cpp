@@ -20,6 +20,24 @@ unsigned call::blocks_for(side dst, side src) const {
                                           : std::min(settings_.kernel_blocks, whole_gpu);
 }
 
+std::uint64_t call::stream_id() {
+  if (!stream_id_) {
+    stream_id_ = target().stream_id(stream_);
+  }
+  return *stream_id_;
+}
+
+void call::launch(const kernel& which, const void* arguments, unsigned blocks) {
+  if (recording_ != nullptr) {
+    recording_->add_launch(which, arguments, blocks);
+    return;
+  }
+  target().launch(which, blocks, kernels::block_threads, arguments, stream_);
+  result_.queued = true;
+  ++result_.report.kernel_launches;
+  note(route::kernel);
+}
+
 graph_share& call::graph() {
   if (graph_ == nullptr) {
     graph_ = &graph_share::attach(state_.graphs, target(), stream_);
@@ -31,11 +49,8 @@ staging_lease call::take_staging(std::size_t size, when_full policy) {
   if (capturing()) {
     return staging_lease(graph().take(size));
   }
-  if (!stream_id_) {
-    stream_id_ = target().stream_id(stream_);
-  }
   return state_.staging.take(
-      {stream_, *stream_id_, size, settings_.staging_limit, policy, result_.queued});
+      {stream_, stream_id(), size, settings_.staging_limit, policy, result_.queued});
 }
 
 route call::transfer(chunk_span transfers, bool batch) {

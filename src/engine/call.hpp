@@ -33,21 +33,29 @@ class call {
 
   [[nodiscard]] context& target() const { return *bound_; }
   [[nodiscard]] cbx_stream stream() const { return stream_; }
+  [[nodiscard]] std::uint64_t stream_id();
   [[nodiscard]] const config& settings() const { return settings_; }
   [[nodiscard]] const request& asked() const { return asked_; }
   [[nodiscard]] const access_rules& access() const { return access_; }
   [[nodiscard]] bool capturing() const { return access_.capturing; }
   [[nodiscard]] workspace& scratch() const { return *workspace_; }
   [[nodiscard]] crew& workers() const { return state_.workers; }
+  [[nodiscard]] unsigned helpers_for(std::size_t items, std::size_t bytes) const {
+    return workers().helpers_for(items, bytes, settings_.threads);
+  }
   [[nodiscard]] outcome& result() const { return result_; }
 
   // Loads the kernels if that has not been tried.
-  [[nodiscard]] bool can_launch() const { return asked_.kernel && target().load(copy_kernels).empty(); }
+  [[nodiscard]] bool can_launch() const {
+    return asked_.kernel && target().load(copy_kernels).empty();
+  }
   [[nodiscard]] bool can_batch() const { return !capturing() && target().takes_batches(stream_); }
   // The most blocks that a copy may use.
   [[nodiscard]] unsigned blocks_for(side dst, side src) const;
 
-  [[nodiscard]] std::size_t slice_size() const { return staging_pool::slice_size(settings_.staging_limit); }
+  [[nodiscard]] std::size_t slice_size() const {
+    return staging_pool::slice_size(settings_.staging_limit);
+  }
   // From the pool, or under capture from the graph.
   staging_lease take_staging(std::size_t size, when_full policy);
   // What the graph being captured keeps for this call.
@@ -58,13 +66,18 @@ class call {
   // False if the driver refuses the range.
   bool transfer_pageable(const chunk& bytes);
 
+  void launch(const kernel& which, const void* arguments, unsigned blocks);
   template <class Arguments>
   void launch(const Arguments& arguments, unsigned blocks) {
-    target().launch(kernel_for<Arguments>(), blocks, kernels::block_threads, &arguments, stream_);
-    result_.queued = true;
-    ++result_.report.kernel_launches;
-    note(route::kernel);
+    launch(kernel_for<Arguments>(), &arguments, blocks);
   }
+
+  // For making a plan: launches and their tables go to `into`, and the stream's capture is ignored.
+  void record(recording& into) {
+    recording_ = &into;
+    access_.capturing = false;
+  }
+  [[nodiscard]] recording* recorder() const { return recording_; }
 
   [[nodiscard]] host_task_pool::pointer new_task() const { return state_.tasks.take(); }
   // Runs the task's work in stream order.
@@ -83,6 +96,7 @@ class call {
   outcome& result_;
   std::optional<std::uint64_t> stream_id_;
   graph_share* graph_ = nullptr;
+  recording* recording_ = nullptr;
 };
 
 }  // namespace cbx::impl

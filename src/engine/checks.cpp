@@ -13,16 +13,19 @@ void check_promise(address begin, std::size_t size, role which, space promise, i
         promise == space::pageable
             ? is_host(found.kind)
             // Memory that a graph has yet to map has no known end, and cannot be asked about.
-            : found.kind == promise && (promise == space::managed || found.end == 0 ||
-                                        (found.reachable && (is_host(promise) || found.device == device)));
+            : found.kind == promise &&
+                  (promise == space::managed || found.end == 0 ||
+                   (found.reachable && (is_host(promise) || found.device == device)));
     if (!kept && found.kind == promise) {
-      owner.refuse("{} {:#x} was promised to be {} memory, but {}", name_of(which), at, name_of(promise),
+      owner.refuse("{} {:#x} was promised to be {} memory, but {}", name_of(which), at,
+                   name_of(promise),
                    found.reachable ? fmt::format("is on device {}, not the stream's", found.device)
                                    : "the stream's device does not reach it at that address");
     }
     if (!kept) {
       owner.refuse("{} {:#x} was promised to be {} memory, but is {}", name_of(which), at,
-                   name_of(promise), found.kind == space::unknown ? "not mapped" : name_of(found.kind));
+                   name_of(promise),
+                   found.kind == space::unknown ? "not mapped" : name_of(found.kind));
     }
     if (!is_host(found.kind) && found.end != 0 && !found.continues && begin + size > found.end) {
       owner.refuse("{} {:#x} + {} runs {} bytes past its device allocation", name_of(which), begin,
@@ -51,13 +54,13 @@ void overlap_check::finish(const request& asked) {
         return;
       }
       // The fault is a destination's: of two, the later one's.
-      const bool mine = next.which == role::dst && (other.which == role::src || next.owner > other.owner);
+      const bool mine =
+          next.which == role::dst && (other.which == role::src || next.owner > other.owner);
       const range& culprit = mine ? next : other;
       const range& victim = mine ? other : next;
-      item{noun_, culprit.owner}.refuse("dst {:#x} + {} overlaps the {} of {} {}", culprit.begin,
-                                        culprit.end - culprit.begin,
-                                        victim.which == role::dst ? "destination" : "source", noun_,
-                                        victim.owner);
+      item{noun_, culprit.owner}.refuse(
+          "dst {:#x} + {} overlaps the {} of {} {}", culprit.begin, culprit.end - culprit.begin,
+          victim.which == role::dst ? "destination" : "source", noun_, victim.owner);
     };
     clash(furthest_dst);
     if (next.which == role::dst) {
@@ -77,8 +80,10 @@ void check_chunks(chunk_span chunks, const request& asked, int device, address_m
     const chunk& one = chunks[index];
     if (one.size != 0) {
       const item owner{"chunk", index};
-      check_promise(address_of(one.dst), one.size, role::dst, asked.dst_promise, device, map, owner);
-      check_promise(address_of(one.src), one.size, role::src, asked.src_promise, device, map, owner);
+      check_promise(address_of(one.dst), one.size, role::dst, asked.dst_promise, device, map,
+                    owner);
+      check_promise(address_of(one.src), one.size, role::src, asked.src_promise, device, map,
+                    owner);
       overlaps.add(one, index);
     }
   }

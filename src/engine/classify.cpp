@@ -5,8 +5,6 @@
 namespace cbx::impl {
 namespace {
 
-
-
 // Lists this short are handed to the driver as they are, for which each answer must be exact.
 constexpr std::size_t exact_lists = 3;
 
@@ -86,7 +84,8 @@ void side_finder::note_pageable(address at) {
   }
 }
 
-std::size_t side_finder::find(address begin, std::size_t size, std::size_t done, const item& owner) {
+std::size_t side_finder::find(address begin, std::size_t size, std::size_t done,
+                              const item& owner) {
   if (begin == 0) {
     owner.refuse("{} is null, and its size is {}", name_of(which_), size);
   }
@@ -150,7 +149,8 @@ void classifier::add_slowly(const chunk& whole, std::size_t index, side_finder& 
   side from = side::device;
   for (std::size_t done = 0; done < whole.size;) {
     const std::size_t dst_size = dst.find(address_of(whole.dst), whole.size, done, owner);
-    const std::size_t size = std::min(dst_size, src.find(address_of(whole.src), whole.size, done, owner));
+    const std::size_t size =
+        std::min(dst_size, src.find(address_of(whole.src), whole.size, done, owner));
     // Parts that are reached alike stay one chunk: the planner cuts driver copies where it must.
     if (done != 0 && (to != dst.current().how || from != src.current().how)) {
       add_part(pending, to, from);

@@ -15,7 +15,12 @@ class side_finder {
  public:
   side_finder(address_map& map, role which, const request& asked, const access_rules& rules,
               const capabilities& caps, page_trust trust)
-      : map_(map), which_(which), promise_(asked.promise(which)), rules_(rules), caps_(caps), trust_(trust) {}
+      : map_(map),
+        which_(which),
+        promise_(asked.promise(which)),
+        rules_(rules),
+        caps_(caps),
+        trust_(trust) {}
 
   // Refuses a null pointer, a range that wraps or runs past its device allocation, and what a graph
   // cannot hold. Returns how many of the bytes from `done` on are reached in the way of `current`.
@@ -43,8 +48,9 @@ class side_finder {
 class classifier {
  public:
   // The groups refer to the caller's list where they can, and else to this object.
-  std::span<const group> classify(chunk_span chunks, const request& asked, const access_rules& rules,
-                                  const capabilities& caps, address_map& map);
+  std::span<const group> classify(chunk_span chunks, const request& asked,
+                                  const access_rules& rules, const capabilities& caps,
+                                  address_map& map);
 
   // The driver itself called each source that is read during the call pageable.
   [[nodiscard]] bool sources_proved_pageable() const { return proved_pageable_; }

@@ -44,6 +44,7 @@ void trim_contexts() {
       const binding bound(state->owner);
       state->staging.trim();
       state->graphs.trim();
+      state->recordings.trim();
       bound->trim_pool();
     }
   }

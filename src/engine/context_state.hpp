@@ -4,13 +4,18 @@
 #include "engine/crew.hpp"
 #include "engine/graph_memory.hpp"
 #include "engine/host_tasks.hpp"
+#include "engine/recording.hpp"
 #include "engine/staging.hpp"
 
 namespace cbx::impl {
 
 struct context_state {
   explicit context_state(context& target)
-      : owner(target), workers(crew::near(target.caps().numa_node)), staging(target), graphs(target) {}
+      : owner(target),
+        workers(crew::near(target.caps().numa_node)),
+        staging(target),
+        graphs(target),
+        recordings(target) {}
 
   static context_state& of(context& target);
 
@@ -18,6 +23,7 @@ struct context_state {
   crew& workers;
   staging_pool staging;
   graph_cache graphs;
+  recording_store recordings;
   host_task_pool tasks;
   context_state* next = nullptr;
   std::atomic<bool> gone{false};  // the context was destroyed or reset

@@ -24,17 +24,20 @@ plan_rules rules_of(const call& self) {
 std::span<const step> plan_chunks(call& self, chunk_span chunks) {
   workspace& scratch = self.scratch();
   const capabilities& caps = self.target().caps();
-  const auto groups = scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map);
+  const auto groups =
+      scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map);
   if (self.asked().check) {
     check_chunks(chunks, self.asked(), self.target().device(), scratch.map);
   }
   plan_rules rules = rules_of(self);
   rules.driver_takes_pageable = caps.driver_reads_pageable_at_once && !self.capturing() &&
+                                self.recorder() == nullptr &&
                                 scratch.sorter.sources_proved_pageable();
   make_plan(groups, rules, scratch.map, scratch.steps);
   // Loading code can wait for running kernels, so it is left until a plan needs it.
   const auto steps = scratch.steps.steps();
-  if (std::any_of(steps.begin(), steps.end(), [](const step& one) { return one.by == mover::kernel; }) &&
+  if (std::any_of(steps.begin(), steps.end(),
+                  [](const step& one) { return one.by == mover::kernel; }) &&
       !self.can_launch()) {
     rules.kernel = false;
     make_plan(groups, rules, scratch.map, scratch.steps);
@@ -67,7 +70,8 @@ bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result) {
   }
   const binding bound(stream, {&only, 1});
   const config settings = current_config(bound->device());
-  if (settings.check || settings.preferred_route != route::automatic || settings.log_level >= CBX_LOG_DEBUG) {
+  if (settings.check || settings.preferred_route != route::automatic ||
+      settings.log_level >= CBX_LOG_DEBUG) {
     return false;
   }
   const region to = bound->region_at(dst);

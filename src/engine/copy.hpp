@@ -13,8 +13,8 @@ std::span<const step> plan_chunks(call& self, chunk_span chunks);
 
 void copy_chunks(call& self, chunk_span chunks);
 
-// Hands an ordinary chunk with default options straight to the driver. That is what the planner would
-// choose, but with cold caches its code alone costs microseconds. False if nothing was done.
+// Hands an ordinary chunk with default options straight to the driver. That is what the planner
+// would choose, but with cold caches its code alone costs microseconds. False if nothing was done.
 bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result);
 
 // Loads the kernels and allocates the first staging.

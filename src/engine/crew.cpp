@@ -116,7 +116,8 @@ crew::slot* crew::post(const shared_work& work) noexcept {
       continue;
     }
     free.work = work;
-    free.items_per_task = divide_up(work.items, divide_up(weight_of(work.items, work.bytes), task_weight));
+    free.items_per_task =
+        divide_up(work.items, divide_up(weight_of(work.items, work.bytes), task_weight));
     free.tasks = divide_up(work.items, free.items_per_task);
     free.unfinished.store(free.tasks, std::memory_order_relaxed);
     free.age.store(posts_.fetch_add(1, std::memory_order_relaxed), std::memory_order_relaxed);
@@ -155,7 +156,8 @@ void crew::hire(unsigned helpers) noexcept {
     return nullptr;
   };
   // If the system has no more threads, callers do the work themselves.
-  for (pthread_t thread{}; hired_ < helpers && pthread_create(&thread, nullptr, enter, this) == 0; ++hired_) {
+  for (pthread_t thread{}; hired_ < helpers && pthread_create(&thread, nullptr, enter, this) == 0;
+       ++hired_) {
     pthread_detach(thread);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -14,7 +14,7 @@ void defer_copies(call& self, chunk_span copies, std::size_t bytes) {
     add_packs(task->copies, one);
   }
   task->work = copying(task->copies.view(), bytes, stores_for(bytes));
-  self.defer(std::move(task), self.workers().helpers_for(copies.size(), bytes, self.settings().threads));
+  self.defer(std::move(task), self.helpers_for(copies.size(), bytes));
 }
 
 class step_waves final : public wave_source {
@@ -51,7 +51,8 @@ class step_waves final : public wave_source {
   void submit(std::size_t lane) override {
     const wave& one = wave_in(lane);
     if (step_.by == mover::kernel) {
-      launch_table(call_, step_, one.header, one.pieces.data(), rooms_[lane].mover + one.table_offset);
+      launch_table(call_, step_, one.header, one.pieces.data(),
+                   rooms_[lane].mover + one.table_offset);
     } else if (step_.by == mover::cpu) {
       defer_copies(call_, one.transfers.view(), one.payload);
     } else {
@@ -87,7 +88,7 @@ void run_on_cpu(call& self, const step& work) {
     self.target().sync_stream(self.stream());
     crew::job job;
     job.start(self.workers(), copying(parts.view(), work.bytes, stores_for(work.bytes)),
-              self.workers().helpers_for(parts.size(), work.bytes, self.settings().threads));
+              self.helpers_for(parts.size(), work.bytes));
     self.result().queued = true;
   } else if (work.src == side::at_call) {
     run_staged(self, work);
@@ -111,8 +112,8 @@ void run_pageable(call& self, const step& work) {
 void execute(call& self, const step& work) {
   if (work.by == mover::kernel) {
     if (!try_launching(self, work)) {
- run_staged(self, work);
-}
+      run_staged(self, work);
+    }
   } else if (work.by == mover::cpu) {
     run_on_cpu(self, work);
   } else if (work.by == mover::async_pageable) {

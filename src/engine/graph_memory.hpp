@@ -44,6 +44,8 @@ class graph_share {
   // Each wave has its own, since two executables of one graph may run at once.
   pinned_block take(std::size_t size);
   host_task& keep(host_task_pool::pointer task);
+  // Its destructor must not call the back end.
+  void keep(std::shared_ptr<void> object) { objects_.push_back(std::move(object)); }
 
  private:
   explicit graph_share(graph_cache& cache) : cache_(cache) {}
@@ -52,6 +54,7 @@ class graph_share {
   std::list<pinned_block> blocks_;
 
   std::vector<host_task_pool::pointer> tasks_;
+  std::vector<std::shared_ptr<void>> objects_;
 };
 
 }  // namespace cbx::impl

@@ -15,7 +15,7 @@ std::size_t memory_of(const host_task& task) {
 
 const void* host_task::keep(const void* bytes, std::size_t size) {
   data.append({static_cast<const std::byte*>(bytes), size});
-  return data.data();
+  return data.end() - size;
 }
 
 void host_task::run_again(void* task) {

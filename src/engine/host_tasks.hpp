@@ -20,7 +20,7 @@ struct host_task {
   host_task_pool* home = nullptr;
   host_task* next = nullptr;
 
-  // Copies bytes into `data`, and returns where they are. At most once.
+  // Copies bytes to the end of `data` and returns where they are, until it next grows.
   const void* keep(const void* bytes, std::size_t size);
 
   // Host functions. The first returns the task to its pool; the second leaves it to its graph.

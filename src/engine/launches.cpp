@@ -34,10 +34,17 @@ bool try_inline(call& self, const step& work) {
         return false;
       }
       std::memcpy(arguments.table + offset, one.src, one.size);
-      entries[i] = {address_of(one.dst), offset, static_cast<u32>(one.size), static_cast<u32>(offset - table_size) / word_size};
+      entries[i] = {address_of(one.dst), offset, static_cast<u32>(one.size),
+                    static_cast<u32>(offset - table_size) / word_size};
       offset += round_up(one.size, word_size);
     }
-    arguments.header = {static_cast<u32>(count), static_cast<u32>(offset - table_size) / word_size, 0, kernels::word_shift, 1, 1, 0};
+    arguments.header = {static_cast<u32>(count),
+                        static_cast<u32>(offset - table_size) / word_size,
+                        0,
+                        kernels::word_shift,
+                        1,
+                        1,
+                        0};
   } else {
     arguments.header = wave_cutter(work).cut_table(entries.data(), count);
   }
@@ -51,27 +58,18 @@ void launch_even(call& self, const step& work, kernels::even_arguments arguments
   self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
 }
 
-// Stages a table for one launch: `launch(address)`.
-template <class Launch>
-void with_table(call& self, const void* entries, std::size_t count, Launch launch) {
-  const std::size_t size = count * sizeof(piece);
-  staging_lease lease = self.take_staging(size, when_full::reuse);
-  lease.will_use(size);
-  write_staging(self, lease, {lease.memory().host, entries, size});
-  launch(lease.memory().device);
-  lease.fence();
-}
-
 // The kernel works on the chunks where they are; only its table goes through staging.
 void run_in_place(call& self, const step& work, const std::optional<even_layout>& even) {
-  const std::size_t most = std::min(self.slice_size() / sizeof(piece), even ? even->most_pieces : SIZE_MAX);
+  const std::size_t most =
+      std::min(largest_table(self) / sizeof(piece), even ? even->most_pieces : SIZE_MAX);
   wave_cutter cutter(work);
   chunk_span rest = work.chunks;
-  for (std::size_t wanted = std::min(first_table, most); even ? !rest.empty() : !cutter.done();
-       wanted = std::min(2 * wanted, most)) {
+  for (std::size_t wanted = self.recorder() != nullptr ? most : std::min(first_table, most);
+       even ? !rest.empty() : !cutter.done(); wanted = std::min(2 * wanted, most)) {
     if (even) {
       const std::size_t count = std::min(rest.size(), wanted);
-      with_table(self, rest.data(), count, [&](address table) { launch_even(self, work, even->arguments(count, table, 0)); });
+      with_table(self, rest.data(), count * sizeof(piece),
+                 [&](address table) { launch_even(self, work, even->arguments(count, table, 0)); });
       rest = rest.subspan(count);
     } else {
       const std::size_t count = std::min(cutter.pieces_left(), wanted);
@@ -79,7 +77,8 @@ void run_in_place(call& self, const step& work, const std::optional<even_layout>
       scratch.clear();
       piece* const entries = scratch.room(count);
       const kernels::list_header header = cutter.cut_table(entries, count);
-      with_table(self, entries, header.pieces, [&](address table) { launch_table(self, work, header, entries, table); });
+      with_table(self, entries, header.pieces * sizeof(piece),
+                 [&](address table) { launch_table(self, work, header, entries, table); });
     }
   }
 }
@@ -94,7 +93,8 @@ class even_waves final : public wave_source {
 
   [[nodiscard]] std::size_t room_wanted(std::size_t target, std::size_t most) const override {
     // Waves of one size, so that no short one is left over.
-    const std::size_t waves = std::max<std::size_t>(1, (rest_.size() * each() + target / 2) / target);
+    const std::size_t waves =
+        std::max<std::size_t>(1, (rest_.size() * each() + target / 2) / target);
     return std::min(divide_up(rest_.size(), waves), most / each()) * each();
   }
 
@@ -110,11 +110,14 @@ class even_waves final : public wave_source {
 
   [[nodiscard]] chunk table(std::size_t lane) const override {
     const part& one = lanes_[lane];
-    return {one.staged.slots + one.count * layout_.slot_size, one.staged.chunks, one.count * sizeof(chunk)};
+    return {one.staged.slots + one.count * layout_.slot_size, one.staged.chunks,
+            one.count * sizeof(chunk)};
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {
-    const auto run = is_staged(step_.src) ? fill : how == stores::streaming ? drain<stores::streaming> : drain<stores::cached>;
+    const auto run = is_staged(step_.src)       ? fill
+                     : how == stores::streaming ? drain<stores::streaming>
+                                                : drain<stores::cached>;
     return {run, &lanes_[lane].staged, lanes_[lane].count, lanes_[lane].count * layout_.slot_size};
   }
 
@@ -128,7 +131,9 @@ class even_waves final : public wave_source {
 
   void submit(std::size_t lane) override {
     const part& one = lanes_[lane];
-    launch_even(call_, step_, layout_.arguments(one.count, one.device + one.count * layout_.slot_size, one.device));
+    launch_even(
+        call_, step_,
+        layout_.arguments(one.count, one.device + one.count * layout_.slot_size, one.device));
   }
 
  private:
@@ -166,8 +171,10 @@ void launch_table(call& self, const step& work, const kernels::list_header& head
 }
 
 bool try_launching(call& self, const step& work) {
-  if (self.target().caps().inline_arguments && !is_staged(work.dst) && work.src != side::in_stream &&
-      (try_inline<kernels::small_arguments>(self, work) || try_inline<kernels::large_arguments>(self, work))) {
+  if (self.target().caps().inline_arguments && !is_staged(work.dst) &&
+      work.src != side::in_stream &&
+      (try_inline<kernels::small_arguments>(self, work) ||
+       try_inline<kernels::large_arguments>(self, work))) {
     return true;
   }
   const std::optional<even_layout> even = even_layout_of(work);

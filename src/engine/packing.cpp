@@ -40,11 +40,12 @@ inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) 
 }
 
 // `dst` is aligned to a line. While it copies, it prefetches as many lines of `ahead`.
-using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines, address ahead);
+using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines,
+                             address ahead);
 
 #ifdef CBX_STREAMING_STORES
-[[gnu::target("avx512f")]] void stream_avx512(std::byte* dst, const std::byte* src, std::size_t lines,
-                                              address ahead) {
+[[gnu::target("avx512f")]] void stream_avx512(std::byte* dst, const std::byte* src,
+                                              std::size_t lines, address ahead) {
   for (std::size_t at = 0; at < lines * cache_line; at += cache_line) {
     __builtin_prefetch(pointer_to(ahead + at), 0, 2);
     _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + at), _mm512_loadu_si512(src + at));
@@ -126,7 +127,8 @@ void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) 
 }
 
 // Gathers small chunks in the cache, and streams them out in whole lines.
-void fill_small_slots(const slotted_chunks all, std::size_t first, std::size_t last, line_copier copy_lines) {
+void fill_small_slots(const slotted_chunks all, std::size_t first, std::size_t last,
+                      line_copier copy_lines) {
   alignas(cache_line) std::array<std::byte, 4 * streaming_from> gathered;
   const std::size_t at_once = gathered.size() / all.slot_size / 4 * 4;  // a whole number of lines
   const std::size_t ahead = lookahead(all.slot_size);
@@ -155,7 +157,8 @@ void copy_on_host(chunk_span copies, stores how) noexcept {
 }
 
 void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) noexcept {
-  if (const line_copier copy_lines = best_line_copier(); copy_lines != nullptr && all.slot_size < streaming_from) {
+  if (const line_copier copy_lines = best_line_copier();
+      copy_lines != nullptr && all.slot_size < streaming_from) {
     fill_small_slots(all, first, last, copy_lines);
     return;
   }
@@ -164,7 +167,8 @@ void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) 
   });
 }
 
-void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last, stores how) noexcept {
+void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
+                 stores how) noexcept {
   copy_each(first, last, how, [all](std::size_t i) {
     return chunk{all.chunks[i].dst, all.slots + i * all.slot_size, all.chunks[i].size};
   });

@@ -25,6 +25,7 @@ struct slotted_chunks {
 // From the sources of the chunks in [first, last) to their slots, and from those to their
 // destinations.
 void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) noexcept;
-void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last, stores how) noexcept;
+void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
+                 stores how) noexcept;
 
 }  // namespace cbx::impl

@@ -6,7 +6,7 @@ namespace {
 // The first wave's packing and the last one's transfer overlap nothing, so a call is cut into
 // several; but each costs about 5 microseconds to queue.
 constexpr std::size_t waves_for_a_call = 8;
-constexpr std::size_t smallest_wave = 256 * kib;
+
 constexpr std::size_t smallest_shared_wave = 512 * kib;
 
 // Beyond a core's own cache.
@@ -19,7 +19,7 @@ class pipeline {
         source_(source),
         // At every size, the GPU reads staging from memory faster than from a core's cache.
         stores_(load.upload ? stores::streaming : stores_for(load.bytes)),
-        helpers_(self.workers().helpers_for(load.items, load.bytes, self.settings().threads)),
+        helpers_(self.helpers_for(load.items, load.bytes)),
         target_(std::max(helpers_ != 0 ? smallest_shared_wave : smallest_wave,
                          round_up(load.bytes / waves_for_a_call, pack_part))) {}
 

@@ -31,6 +31,9 @@ class wave_source {
   ~wave_source() = default;
 };
 
+// No `target` is smaller.
+inline constexpr std::size_t smallest_wave = 256 * kib;
+
 struct pipeline_load {
   bool upload;  // the sources are staged, and else the destinations
   side host;    // at_call or in_stream

@@ -19,7 +19,8 @@ struct bounds {
 // Takes whole groups while they are in bounds. A list is read as plain 64-bit words, so three
 // vectors hold a whole number of chunks, and each lane always meets the same field.
 template <class Vector>
-[[gnu::always_inline]] inline void take_groups(stretch& taken, const chunk* end, const bounds& allowed) {
+[[gnu::always_inline]] inline void take_groups(stretch& taken, const chunk* end,
+                                               const bounds& allowed) {
   constexpr std::size_t lanes = sizeof(Vector) / sizeof(std::uint64_t);
   Vector low[3]{};
   Vector high[3]{};
@@ -70,7 +71,8 @@ void take_portably(stretch& taken, const chunk* end, const bounds& allowed) {
   take_groups<std::uint64_t __attribute__((vector_size(32)))>(taken, end, allowed);
 }
 
-[[gnu::target("avx512f")]] void take_avx512(stretch& taken, const chunk* end, const bounds& allowed) {
+[[gnu::target("avx512f")]] void take_avx512(stretch& taken, const chunk* end,
+                                            const bounds& allowed) {
   take_groups<std::uint64_t __attribute__((vector_size(64)))>(taken, end, allowed);
 }
 
@@ -95,7 +97,8 @@ bool bound_field(bounds& allowed, std::size_t field, const window& known, std::s
 }
 
 template <bool DstPaged, bool SrcPaged>
-void take_each(stretch& taken, const chunk* end, const window& to_window, const window& from_window) {
+void take_each(stretch& taken, const chunk* end, const window& to_window,
+               const window& from_window) {
   // Copies, which the compiler keeps in registers.
   const window dst = to_window;
   const window src = from_window;
@@ -118,14 +121,16 @@ void take_each(stretch& taken, const chunk* end, const window& to_window, const 
 
 stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src) {
   stretch taken{at, 0, 0};
-  // Vector code judges each chunk as if it were the largest so far. What it fails is judged exactly;
-  // after each failure in a row, for longer.
+  // Vector code judges each chunk as if it were the largest so far. What it fails is judged
+  // exactly; after each failure in a row, for longer.
   for (std::ptrdiff_t careful = group_size; taken.end != end;) {
     const chunk* const stop = taken.end + std::min(careful, end - taken.end);
     if (dst.paged) {
-      src.paged ? take_each<true, true>(taken, stop, dst, src) : take_each<true, false>(taken, stop, dst, src);
+      src.paged ? take_each<true, true>(taken, stop, dst, src)
+                : take_each<true, false>(taken, stop, dst, src);
     } else {
-      src.paged ? take_each<false, true>(taken, stop, dst, src) : take_each<false, false>(taken, stop, dst, src);
+      src.paged ? take_each<false, true>(taken, stop, dst, src)
+                : take_each<false, false>(taken, stop, dst, src);
     }
     if (taken.end != stop) {
       break;

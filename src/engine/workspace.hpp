@@ -1,9 +1,9 @@
-// The buffers that a call works in. Each thread keeps its own, so a steady state allocates nothing.
+// The buffers that a call works in.
 #pragma once
 
 #include <array>
-#include <memory>
 
+#include "core/thread_loan.hpp"
 #include "engine/address_map.hpp"
 #include "engine/classify.hpp"
 #include "planner/plan.hpp"
@@ -19,24 +19,12 @@ struct workspace {
   classifier sorter;
   plan steps;
   std::array<wave, waves_in_flight> waves;
+
+  [[nodiscard]] std::size_t memory() const {
+    return sorter.memory() + steps.memory() + waves[0].packs.capacity() * sizeof(chunk);
+  }
 };
 
-// Borrows the calling thread's workspace.
-class workspace_loan {
- public:
-  workspace_loan();
-  workspace_loan(const workspace_loan&) = delete;
-  workspace_loan& operator=(const workspace_loan&) = delete;
-  ~workspace_loan();
-
-  workspace& operator*() const { return *workspace_; }
-  workspace* operator->() const { return workspace_.get(); }
-
-  // Frees the calling thread's.
-  static void trim() noexcept;
-
- private:
-  std::unique_ptr<workspace> workspace_;
-};
+using workspace_loan = thread_loan<workspace>;
 
 }  // namespace cbx::impl

@@ -44,9 +44,10 @@ std::string way_of(const step& work) {
 std::string describe(std::span<const step> steps) {
   std::string text;
   for (const step& work : steps) {
-    text += fmt::format("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
-                        work.chunks.size() == 1 ? "" : "s", work.bytes,
-                        words_for(work.src, role::src), words_for(work.dst, role::dst), way_of(work));
+    text +=
+        fmt::format("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
+                    work.chunks.size() == 1 ? "" : "s", work.bytes, words_for(work.src, role::src),
+                    words_for(work.dst, role::dst), way_of(work));
   }
   return steps.empty() ? "nothing to move\n" : text;
 }

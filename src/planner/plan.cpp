@@ -43,7 +43,8 @@ class group_planner {
     } else if (wanted == route::batch && rules_.batch) {
       add_copies(mover::batch, whole_);
     } else if (rules_.synchronous || (wanted != route::automatic && wanted != route::kernel) ||
-               (driver_takes(whole_) && price_.unstaged(whole_.chunks.size(), whole_.bytes) <= cheapest(whole_))) {
+               (driver_takes(whole_) &&
+                price_.unstaged(whole_.chunks.size(), whole_.bytes) <= cheapest(whole_))) {
       add_copies(mover::async, whole_);
     } else if (whole_.chunks.size() == 1 || !(staged_ ? try_runs() : try_merging())) {
       add_cheapest(whole_);
@@ -57,7 +58,9 @@ class group_planner {
     }
   }
 
-  void add_runs(mover by, const coalesced& runs) { add(by, {whole_.dst, whole_.src, runs.joined, runs.run_bytes, whole_.largest}, runs.runs); }
+  void add_runs(mover by, const coalesced& runs) {
+    add(by, {whole_.dst, whole_.src, runs.joined, runs.run_bytes, whole_.largest}, runs.runs);
+  }
 
   // The bytes of a chunk that one driver copy can take.
   std::size_t unbroken(const chunk& one) {

@@ -32,8 +32,8 @@ class boundaries {
 
 struct plan_rules {
   route preferred = route::automatic;
-  bool batch = false;   // the driver takes a batch on this stream
-  bool kernel = false;  // kernels are loaded and allowed
+  bool batch = false;             // the driver takes a batch on this stream
+  bool kernel = false;            // kernels are loaded and allowed
   bool inline_arguments = false;  // these two as in `capabilities`
   bool synchronous = false;
   // Every source that is read during the call is known to be pageable, and the driver reads those

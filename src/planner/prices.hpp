@@ -10,8 +10,8 @@
 namespace cbx::impl {
 
 struct price {
-  double first;     // one chunk of no size
-  double next;      // each further one
+  double first;  // one chunk of no size
+  double next;   // each further one
   double per_byte;
 
   [[nodiscard]] double of(std::size_t count, std::size_t bytes) const {
@@ -23,10 +23,12 @@ struct price {
 
 class prices {
  public:
-  prices(const plan_rules& rules, side dst, side src) : can_batch_(rules.batch),
+  prices(const plan_rules& rules, side dst, side src)
+      : can_batch_(rules.batch),
         staging_(is_staged(dst) || is_staged(src) ? staging : 0),
         inline_room_(rules.inline_arguments && !is_staged(dst) && src != side::in_stream
-                         ? sizeof kernels::large_arguments::table : 0) {
+                         ? sizeof kernels::large_arguments::table
+                         : 0) {
     const costs& cost = rules.cost;
     if (dst == side::device && src == side::device) {
       async_ = {cost.copy, cost.device_next, per_byte(device_rate)};
@@ -44,7 +46,9 @@ class prices {
   }
 
   [[nodiscard]] double driver(std::size_t count, std::size_t bytes) const {
-    return count == 0 ? 0 : staging_ + (best_driver(count) == mover::batch ? batch_ : async_).of(count, bytes);
+    return count == 0
+               ? 0
+               : staging_ + (best_driver(count) == mover::batch ? batch_ : async_).of(count, bytes);
   }
 
   // Async copies that the driver stages itself.
@@ -53,7 +57,8 @@ class prices {
   }
 
   [[nodiscard]] double kernel(std::size_t count, std::size_t bytes) const {
-    const bool in_arguments = count * sizeof(kernels::piece) + (staging_ != 0 ? bytes : 0) <= inline_room_;
+    const bool in_arguments =
+        count * sizeof(kernels::piece) + (staging_ != 0 ? bytes : 0) <= inline_room_;
     return kernel_.of(count, bytes) + (in_arguments ? 0 : table);
   }
 

@@ -41,7 +41,8 @@ class spare_bytes {
     while (!others_.empty() && end_of(others_.front()) <= from) {
       others_ = others_.subspan(1);
     }
-    return from >= begin_ && to <= end_ && (others_.empty() || address_of(others_.front().dst) >= to);
+    return from >= begin_ && to <= end_ &&
+           (others_.empty() || address_of(others_.front().dst) >= to);
   }
 
  private:

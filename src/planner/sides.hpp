@@ -50,7 +50,8 @@ constexpr side side_of(space kind, bool reachable, role which, const access_rule
     return reachable ? side::pinned : side::far_pinned;
   }
   // A caller who allows any order would rather not wait for the stream.
-  const bool late = when == order::stream || (when == order::any && which == role::dst && !coalescing);
+  const bool late =
+      when == order::stream || (when == order::any && which == role::dst && !coalescing);
   return late ? side::in_stream : side::at_call;
 }
 

@@ -17,19 +17,11 @@ static_assert(sizeof(piece) == sizeof(chunk) && offsetof(piece, size) == offseto
                   std::endian::native == std::endian::little,
               "a list of small chunks must read as a table of pieces");
 
-// The kernel counts in 32 bits.
 constexpr std::size_t largest_piece = gib;
-constexpr u32 most_words = 1U << 30;
-
-// Fits in the smallest slice, with its entry in the table.
-constexpr std::size_t largest_slot = 48 * kib;
-
-// Tiles of a whole line pad each chunk by up to 254 bytes of idle threads, and in return keep the
-// bus's requests whole: about 5% faster at 4 KiB and odd addresses.
-constexpr std::size_t line_tiles_from = 512;
 
 u32 tile_shift_for(const step& work) {
-  return work.bytes >= line_tiles_from * work.chunks.size() ? kernels::line_shift : kernels::word_shift;
+  return work.bytes >= line_tiles_from * work.chunks.size() ? kernels::line_shift
+                                                            : kernels::word_shift;
 }
 
 }  // namespace
@@ -53,7 +45,8 @@ void wave_cutter::feed(Take take) {
   std::size_t left = bytes_left_;
   for (; at != end; ++at, offset = 0) {
     const std::size_t size = at->size - offset;
-    const std::size_t taken = take(address_of(at->dst) + offset, address_of(at->src) + offset, size);
+    const std::size_t taken =
+        take(address_of(at->dst) + offset, address_of(at->src) + offset, size);
     left -= taken;
     if (taken != size) {
       offset += taken;
@@ -158,8 +151,13 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
   out.used = size_of_room - free;
   if constexpr (Kernel) {
     out.pieces.settle(next);
-    out.header = {static_cast<u32>(out.pieces.size()), static_cast<u32>(used / word_size), 0,
-                  kernels::word_shift, Upload, 0, 0};
+    out.header = {static_cast<u32>(out.pieces.size()),
+                  static_cast<u32>(used / word_size),
+                  0,
+                  kernels::word_shift,
+                  Upload,
+                  0,
+                  0};
   } else {
     out.transfers.settle(transfer);
   }
@@ -230,7 +228,8 @@ std::optional<even_layout> even_layout_of(const step& work) {
   const std::size_t count = work.chunks.size();
   // Slack is idle threads, and with staging also idle memory.
   const std::size_t mean = work.bytes / count;
-  if (work.largest > (staged ? largest_slot : gib / 4) || work.largest > mean + (staged ? mean / 4 : mean) + word_size) {
+  if (work.largest > (staged ? largest_slot : gib / 4) ||
+      work.largest > mean + (staged ? mean / 4 : mean) + word_size) {
     return std::nullopt;
   }
   // A slot is aligned; a chunk where it lies may start on the last byte of a tile.
@@ -240,9 +239,13 @@ std::optional<even_layout> even_layout_of(const step& work) {
                      static_cast<u8>(shift), !on_device(work.src)};
 }
 
-kernels::even_arguments even_layout::arguments(std::size_t count, address table, address slots) const {
+kernels::even_arguments even_layout::arguments(std::size_t count, address table,
+                                               address slots) const {
   const auto pieces = static_cast<u32>(count);
-  return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src, 0, 0}, table, slots, words_per_piece};
+  return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src, 0, 0},
+          table,
+          slots,
+          words_per_piece};
 }
 
 unsigned share_words(kernels::list_header& header, unsigned most_blocks) {
@@ -263,7 +266,8 @@ unsigned share_table(kernels::list_arguments& arguments, const piece* table, uns
     const u32 word = block * header.words_per_block;
     // With chunks of one size the guess is right, and the search ends at once.
     const u32 guess = std::min(static_cast<u32>(word * pieces_per_word), header.pieces - 1);
-    owner = kernels::find_owner(start_of(guess) <= word ? guess : owner, header.pieces, word, start_of);
+    owner =
+        kernels::find_owner(start_of(guess) <= word ? guess : owner, header.pieces, word, start_of);
     arguments.first_piece[block] = owner;
   }
   arguments.first_piece[blocks] = header.pieces - 1;

@@ -12,6 +12,16 @@ namespace cbx::impl {
 // Copies between host buffers are listed in parts of at most this size, for threads to share.
 inline constexpr std::size_t pack_part = 64 * kib;
 
+// The most in one launch: the kernel counts in 32 bits.
+inline constexpr kernels::u32 most_words = 1U << 30;
+
+// A chunk or row of this size fits in the smallest slice, with room to spare for its table.
+inline constexpr std::size_t largest_slot = 48 * kib;
+
+// Tiles of a whole line pad each chunk by up to 254 bytes of idle threads, and in return keep the
+// bus's requests whole: about 5% faster at 4 KiB and odd addresses.
+inline constexpr std::size_t line_tiles_from = 512;
+
 // A null source stands for zeros.
 void add_packs(buffer<chunk>& packs, const chunk& bytes);
 
@@ -67,12 +77,13 @@ class wave_cutter {
 // For a kernel step whose chunks are of about one size, so that its list serves as its table.
 struct even_layout {
   kernels::u32 words_per_piece;
-  std::size_t slot_size;  // each chunk's room in staging, if it is staged
+  std::size_t slot_size;    // each chunk's room in staging, if it is staged
   std::size_t most_pieces;  // for one launch
   kernels::u8 tile_shift;
   bool anchor_on_src;
 
-  [[nodiscard]] kernels::even_arguments arguments(std::size_t count, address table, address slots) const;
+  [[nodiscard]] kernels::even_arguments arguments(std::size_t count, address table,
+                                                  address slots) const;
 };
 
 std::optional<even_layout> even_layout_of(const step& work);

@@ -62,9 +62,10 @@ class cuda_backend final : public backend {
                "cuDeviceGetName");
     api_.check(api_.device_total_mem(&memory, handle_of(device)), "cuDeviceTotalMem");
     return {name.data(),
-            has_batch() ? ""
-                        : fmt::format("the CUDA {}.{} driver lacks cuMemcpyBatchAsync, added in 12.8",
-                                      api_.version / 1000, api_.version % 1000 / 10),
+            has_batch()
+                ? ""
+                : fmt::format("the CUDA {}.{} driver lacks cuMemcpyBatchAsync, added in 12.8",
+                              api_.version / 1000, api_.version % 1000 / 10),
             memory};
   }
 
@@ -113,7 +114,8 @@ class cuda_backend final : public backend {
     CUcontext current = nullptr;
     api_.check(api_.ctx_get_current(&current), "cuCtxGetCurrent");
     // Starting a primary context costs hundreds of megabytes on a device that may not be ours.
-    for (cuda_context* known = contexts_; current == nullptr && known != nullptr; known = known->next) {
+    for (cuda_context* known = contexts_; current == nullptr && known != nullptr;
+         known = known->next) {
       if (is_alive(*known)) {
         return *known;
       }

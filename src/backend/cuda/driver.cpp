@@ -104,7 +104,8 @@ std::optional<driver> open_driver(std::string& absent) {
     return no_gpu("libcuda.so.1 is only the toolkit's stub");
   }
   if (answer != CUDA_SUCCESS) {
-    fail(CBX_ERROR_DRIVER, "cuDriverGetVersion failed with CUDA error {}", static_cast<int>(answer));
+    fail(CBX_ERROR_DRIVER, "cuDriverGetVersion failed with CUDA error {}",
+         static_cast<int>(answer));
   }
   const auto lookup = reinterpret_cast<get_proc_address>(dlsym(library, "cuGetProcAddress_v2"));
   if (api.version < oldest_driver || lookup == nullptr) {

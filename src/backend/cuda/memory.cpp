@@ -47,7 +47,8 @@ region ask_about(const driver& api, address at, int device) {
   // The range of virtual memory is its whole reservation, whose mappings may differ in every way.
   if (owner == 0 && pool == 0 && managed == 0) {
     const auto [mapping, mapping_size] = attributes_of(
-        api, at, std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
+        api, at,
+        std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
     if (at - mapping < mapping_size) {
       found.continues = mapping + mapping_size < found.end;
       found.begin = std::max<address>(found.begin, mapping);
@@ -78,8 +79,9 @@ void* cuda_context::allocate(std::size_t size, space kind) {
   CUdeviceptr memory = 0;
   if (kind == space::pinned) {
     void* host = nullptr;
-    api_.check(api_.mem_host_alloc(&host, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
-               "cuMemHostAlloc");
+    api_.check(
+        api_.mem_host_alloc(&host, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
+        "cuMemHostAlloc");
     return host;
   }
   if (kind == space::managed) {

@@ -70,8 +70,10 @@ const cuda_context::module& cuda_context::module_of(const kernel_image& image) {
         "the CUDA {}.{} driver cannot load kernels built with the {}.{} toolkit on device {}: {}",
         api_.version / 1000, api_.version % 1000 / 10, CUDA_VERSION / 1000,
         CUDA_VERSION % 1000 / 10, device(), api_.describe(result));
-    log(CBX_LOG_WARNING, "{}; small copies will be slower. Update the driver, or build cbx with a "
-        "toolkit that is no newer than it", added->problem);
+    log(CBX_LOG_WARNING,
+        "{}; small copies will be slower. Update the driver, or build cbx with a "
+        "toolkit that is no newer than it",
+        added->problem);
   }
   modules_.store(added.get(), std::memory_order_release);
   return *added.release();

@@ -131,10 +131,10 @@ void cuda_context::copy_batch(chunk_span entries, cbx_stream stream) {
   std::size_t first = 0;
   std::size_t failed = 0;
   api_.check(api_.memcpy_batch_13_0 != nullptr
-                 ? api_.memcpy_batch_13_0(dsts.data(), srcs.data(), sizes.data(), count, &attributes,
-                                          &first, 1, as_stream(stream))
-                 : api_.memcpy_batch_12_8(dsts.data(), srcs.data(), sizes.data(), count, &attributes,
-                                          &first, 1, &failed, as_stream(stream)),
+                 ? api_.memcpy_batch_13_0(dsts.data(), srcs.data(), sizes.data(), count,
+                                          &attributes, &first, 1, as_stream(stream))
+                 : api_.memcpy_batch_12_8(dsts.data(), srcs.data(), sizes.data(), count,
+                                          &attributes, &first, 1, &failed, as_stream(stream)),
              "cuMemcpyBatchAsync");
 }
 

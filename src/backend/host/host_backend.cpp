@@ -108,7 +108,8 @@ class host_context final : public context {
     const std::unique_lock lock(mutex_);
     const auto next = regions_.upper_bound(begin);
     if (next != regions_.end() && next->second.begin < begin + size) {
-      refuse("{} + {} overlaps memory that is already {}", memory, size, name_of(next->second.kind));
+      refuse("{} + {} overlaps memory that is already {}", memory, size,
+             name_of(next->second.kind));
     }
     regions_[begin + size] = {begin, begin + size, kind, true, false, is_host(kind) ? -1 : 0};
   }
@@ -134,7 +135,8 @@ class host_backend final : public backend {
   [[nodiscard]] unsigned driver_version() const override { return 0; }
   [[nodiscard]] int device_count() const override { return 1; }
   device_description describe(int /*device*/) override {
-    return {"host", "", static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
+    return {"host", "",
+            static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
   }
   bool can_access_peer(int /*device*/, int /*peer*/) override { return false; }
   context& context_of(cbx_stream /*stream*/, int /*selected*/, chunk_span /*hints*/) override {

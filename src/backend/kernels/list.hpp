@@ -81,23 +81,28 @@ CBX_ANYWHERE void copy_pieces(const block& self, const list_shared& shared, u32 
     const u64 src_base = header.payload_follows != 0 ? reinterpret_cast<u64>(&shared) : 0;
     const bool on_src = header.anchor_on_src != 0;
     const piece& last = shared.pieces[count - 1];
-    const u32 end = last.first_word + words_of(on_src ? last.src : last.dst, last.size, header.tile_shift);
+    const u32 end =
+        last.first_word + words_of(on_src ? last.src : last.dst, last.size, header.tile_shift);
     u32 owner = 0;
-    move_share<InFlight>(self, thread, header.words_per_block, shared.pieces[0].first_word, end, [&](u32 index) {
-      owner = find_owner(owner, count, index, [&](u32 i) { return shared.pieces[i].first_word; });
-      const piece& one = shared.pieces[owner];
-      return word_of(one.dst, one.src + src_base, one.size, index - one.first_word, on_src,
-                     header.tile_shift);
-    });
+    move_share<InFlight>(
+        self, thread, header.words_per_block, shared.pieces[0].first_word, end, [&](u32 index) {
+          owner =
+              find_owner(owner, count, index, [&](u32 i) { return shared.pieces[i].first_word; });
+          const piece& one = shared.pieces[owner];
+          return word_of(one.dst, one.src + src_base, one.size, index - one.first_word, on_src,
+                         header.tile_shift);
+        });
   });
 }
 
 // Runs `work(first, count)` on each batch of the pieces from `begin` to `end`, in shared memory.
 template <class Work>
-CBX_ANYWHERE void for_batches(const block& self, list_shared& shared, u64 table, u32 begin, u32 end, Work work) {
+CBX_ANYWHERE void for_batches(const block& self, list_shared& shared, u64 table, u32 begin, u32 end,
+                              Work work) {
   for (u32 first = begin; first < end; first += block_threads) {
     const u32 count = lesser(block_threads, end - first);
-    self.fetch(&shared, table + u64{first} * sizeof(piece), count * static_cast<u32>(sizeof(piece)));
+    self.fetch(&shared, table + u64{first} * sizeof(piece),
+               count * static_cast<u32>(sizeof(piece)));
     work(first, count);
   }
 }
@@ -105,8 +110,8 @@ CBX_ANYWHERE void for_batches(const block& self, list_shared& shared, u64 table,
 CBX_ANYWHERE void run(const block& self, list_shared& shared, const list_arguments& arguments) {
   for_batches(self, shared, arguments.table, arguments.first_piece[self.index],
               arguments.first_piece[self.index + 1] + 1, [&](u32 /*first*/, u32 count) {
-    copy_pieces<words_in_flight>(self, shared, count, arguments.header);
-  });
+                copy_pieces<words_in_flight>(self, shared, count, arguments.header);
+              });
 }
 
 CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_arguments& arguments) {
@@ -117,16 +122,19 @@ CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_argumen
   for_batches(self, shared, arguments.table, share / each, end, [&](u32 first, u32 count) {
     self.each_thread([&](u32 thread) {
       const bool on_src = header.anchor_on_src != 0;
-      move_share<words_in_flight>(self, thread, header.words_per_block, first * each, (first + count) * each, [&](u32 index) {
-        const u32 owner = index / each;
-        piece one = shared.pieces[owner - first];
-        if (arguments.slots != 0) {
-          const u64 slot = arguments.slots + u64{owner} * each * word_size;
-          one.src = on_src ? slot : one.src;
-          one.dst = on_src ? one.dst : slot;
-        }
-        return word_of(one.dst, one.src, one.size, index - owner * each, on_src, header.tile_shift);
-      });
+      move_share<words_in_flight>(self, thread, header.words_per_block, first * each,
+                                  (first + count) * each, [&](u32 index) {
+                                    const u32 owner = index / each;
+                                    piece one = shared.pieces[owner - first];
+                                    if (arguments.slots != 0) {
+                                      const u64 slot =
+                                          arguments.slots + u64{owner} * each * word_size;
+                                      one.src = on_src ? slot : one.src;
+                                      one.dst = on_src ? one.dst : slot;
+                                    }
+                                    return word_of(one.dst, one.src, one.size, index - owner * each,
+                                                   on_src, header.tile_shift);
+                                  });
     });
   });
 }

@@ -1,0 +1,147 @@
+#include "shapes/copy.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "engine/checks.hpp"
+
+namespace cbx::impl {
+namespace {
+
+// Rows this long are the planner's business: it may prefer driver copies for them.
+constexpr std::size_t long_row = mib;
+// A block of the kernel takes shapes one after another, so many short ones are faster as a list.
+constexpr std::size_t few_rows = 8;
+
+auto group_of(const pattern& one) {
+  return std::tuple(one.dst_side == side::at_call || one.mixed, one.mixed, one.dst_side,
+                    one.src_side);
+}
+
+bool has_long_rows(const pattern& one) {
+  const bool staged = is_staged(one.dst_side) || is_staged(one.src_side);
+  return one.form.row_size > (staged ? largest_slot : long_row);
+}
+
+shape_way way_for(call& self, std::span<const pattern> alike) {
+  const side dst = alike.front().dst_side;
+  const side src = alike.front().src_side;
+  std::size_t rows = 0;
+  for (const pattern& one : alike) {
+    rows += one.form.rows;
+  }
+  const route wanted = self.asked().preferred;
+  const bool synchronous = self.access().synchronous;
+  if (alike.front().mixed || has_long_rows(alike.front()) || rows <= few_rows * alike.size()) {
+    return shape_way::chunks;
+  }
+  if (!on_device(dst) && !on_device(src)) {
+    return src == side::at_call && dst != side::at_call && !synchronous ? shape_way::staged
+                                                                        : shape_way::cpu;
+  }
+  if (synchronous && wanted == route::automatic) {
+    return shape_way::cpu;
+  }
+  if ((wanted == route::automatic || wanted == route::kernel) && !is_far(dst) && !is_far(src) &&
+      self.can_launch()) {
+    return is_staged(dst) || is_staged(src) ? shape_way::staged : shape_way::kernel;
+  }
+  // As a list, each row would wait in memory until its host function ran.
+  return dst == side::in_stream || src == side::in_stream ? shape_way::staged : shape_way::chunks;
+}
+
+}  // namespace
+
+void classify_patterns(call& self, pattern_set& set) {
+  // The host back end would call pageable memory pinned, and so accept what a GPU refuses.
+  access_rules rules = self.access();
+  rules.synchronous = false;
+  // Pinned memory that is staged only to form runs stays in reach of indices on the device.
+  rules.preferred = route::automatic;
+  address_map& map = self.scratch().map;
+  const request& asked = self.asked();
+  side_finder dst(map, role::dst, asked, rules, self.target().caps(), page_trust::none);
+  side_finder src(map, role::src, asked, rules, self.target().caps(), page_trust::none);
+  for (pattern& one : set.patterns) {
+    const item owner{set.noun, one.owner};
+    const auto find = [&](side_finder& finder, const footprint& range, role which, side& how) {
+      for (std::size_t done = 0; done < range.size;) {
+        const bool first = done == 0;
+        done += finder.find(range.begin, range.size, done, owner);
+        one.mixed = one.mixed || (!first && how != finder.current().how);
+        how = finder.current().how;
+      }
+      if (asked.check) {
+        check_promise(range.begin, range.size, which, asked.promise(which), self.target().device(),
+                      map, owner);
+      }
+    };
+    find(dst, one.dst, role::dst, one.dst_side);
+    find(src, one.src, role::src, one.src_side);
+    if (!on_device(one.src_side) && on_device(one.dst_side)) {
+      order_axes(one, set, role::src);
+    }
+  }
+  const auto before = [](const pattern& a, const pattern& b) {
+    return std::tuple(group_of(a), has_long_rows(a), a.owner) <
+           std::tuple(group_of(b), has_long_rows(b), b.owner);
+  };
+  if (!std::is_sorted(set.patterns.begin(), set.patterns.end(), before)) {
+    std::sort(set.patterns.begin(), set.patterns.end(), before);
+  }
+}
+
+void check_rows(const call& self, const pattern_set& set, const row_indices& indices) {
+  if (!self.asked().check || indices.on_device) {
+    return;
+  }
+  overlap_check overlaps(set.noun);
+  for (const pattern& one : set.patterns) {
+    for_rows(one.form, set.axes_of(one), indices.lists, 0, one.form.rows,
+             [&](address dst, address src) {
+               overlaps.add({pointer_to(dst), pointer_to(src), one.form.row_size}, one.owner);
+             });
+  }
+  overlaps.finish(self.asked());
+}
+
+shape_step take_step(call& self, std::span<const pattern>& rest, const row_indices& indices) {
+  const auto end = std::find_if(rest.begin(), rest.end(), [&](const pattern& one) {
+    return group_of(one) != group_of(rest.front()) ||
+           has_long_rows(one) != has_long_rows(rest.front());
+  });
+  const std::span<const pattern> alike(rest.begin(), end);
+  rest = rest.subspan(alike.size());
+  return {alike, indices.on_device ? shape_way::kernel : way_for(self, alike)};
+}
+
+void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,
+                   const row_indices& indices, shape_workspace& scratch) {
+  std::uint64_t chunks = self.result().chunks;
+  std::uint64_t bytes = self.result().bytes;
+  for (const pattern& one : patterns) {
+    chunks += one.form.rows;
+    bytes += one.form.rows * one.form.row_size;
+  }
+  while (!patterns.empty()) {
+    move_patterns(self, take_step(self, patterns, indices), set, indices, scratch);
+  }
+  // Rows that went as chunks have counted themselves.
+  self.result().chunks = chunks;
+  self.result().bytes = bytes;
+}
+
+chunk hint_from(const pattern_set& set) {
+  if (set.patterns.empty()) {
+    return {};
+  }
+  const pattern& first = *set.patterns.begin();
+  return {pointer_to(first.dst.begin), pointer_to(first.src.begin), 1};
+}
+
+request without_fresh(request asked) {
+  asked.fresh_begin = asked.fresh_end = 0;
+  return asked;
+}
+
+}  // namespace cbx::impl

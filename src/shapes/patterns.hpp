@@ -1,0 +1,67 @@
+// Strided views and indexed tensors, checked and brought to one form: rows. Pure.
+#pragma once
+
+#include "backend/kernels/shape.hpp"
+#include "core/buffer.hpp"
+#include "planner/sides.hpp"
+
+namespace cbx::impl {
+
+// From the lowest byte that one side may touch, to the highest.
+struct footprint {
+  address begin;
+  std::size_t size;
+};
+
+struct pattern {
+  kernels::shape form;     // for indexed tensors, `rows` is set when the indices are known
+  std::size_t first_axis;  // of its inner axes
+  std::size_t owner;       // the caller's view or tensor pair
+  footprint dst;
+  footprint src;
+  side dst_side = side::device;
+  side src_side = side::device;
+  bool mixed = false;  // a side lies in memory of several kinds
+};
+
+struct pattern_set {
+  buffer<pattern> patterns;  // none is empty
+  buffer<kernels::axis> axes;
+  const char* noun = "";  // for messages
+
+  [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
+    return axes.data() + one.first_axis;
+  }
+};
+
+// These replace `out`, and refuse what is wrong whatever the memory.
+void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
+                    pattern_set& out);
+void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
+
+// Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
+// other there.
+void order_axes(pattern& one, pattern_set& set, role by);
+
+// Calls `visit(dst, src)` for `count` rows from `first`. Indices are in host memory, and in range.
+template <class Visit>
+void for_rows(const kernels::shape& form, const kernels::axis* inner,
+              const kernels::index_lists& lists, std::uint64_t first, std::uint64_t count,
+              Visit visit) {
+  const bool indexed = lists.dst != 0 || lists.src != 0;
+  const kernels::axis line = form.inner_axes != 0 ? inner[0]
+                                                  : kernels::axis{indexed ? 1 : UINT64_MAX,
+                                                                  form.dst_stride, form.src_stride};
+  for (const std::uint64_t end = first + count; first < end;) {
+    kernels::row_place place = kernels::locate_row(form, inner, lists, first);
+    const std::uint64_t along = std::min(end - first, line.extent - first % line.extent);
+    for (std::uint64_t i = 0; i < along; ++i) {
+      visit(place.dst, place.src);
+      place.dst += line.dst_stride;
+      place.src += line.src_stride;
+    }
+    first += along;
+  }
+}
+
+}  // namespace cbx::impl

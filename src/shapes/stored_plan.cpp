@@ -1,0 +1,161 @@
+#include "shapes/stored_plan.hpp"
+
+#include "engine/copy.hpp"
+#include "engine/execute.hpp"
+#include "shapes/copy.hpp"
+#include "shapes/indices.hpp"
+
+namespace cbx::impl {
+namespace {
+
+bool is_capturable(side dst, side src, order when) {
+  return when == order::any ||
+         (can_capture(dst, role::dst, when) && can_capture(src, role::src, when));
+}
+
+// A pattern of mixed memory is partly pageable, on a side that is not known.
+bool is_capturable(const pattern& one, order when) {
+  return one.mixed ? when == order::stream || when == order::any
+                   : is_capturable(one.dst_side, one.src_side, when);
+}
+
+// Whether a list of the rows is about as small as the patterns themselves.
+bool is_brief(std::span<const pattern> patterns) {
+  std::size_t rows = 0;
+  for (const pattern& one : patterns) {
+    rows += one.form.rows;
+  }
+  return rows <= 8192 + 8 * patterns.size();
+}
+
+}  // namespace
+
+stored_plan::stored_plan(call& self, const chunk& hint)
+    : context_(self.target()),
+      asked_(self.asked()),
+      hint_(hint),
+      recorded_(std::make_shared<recording>(context_state::of(context_).recordings)) {
+  context_state::of(context_).recordings.reap();
+  self.record(*recorded_);
+}
+
+void stored_plan::take_chunks(call& self, chunk_span chunks) {
+  for (const step& work : plan_chunks(self, chunks)) {
+    if (work.by == mover::kernel && !is_staged(work.dst) && !is_staged(work.src)) {
+      execute(self, work);
+    } else {
+      steps_.push_back(
+          {work, {work.chunks.begin(), work.chunks.end()}, {work.runs.begin(), work.runs.end()}});
+      uncapturable_ = uncapturable_ || !is_capturable(work.dst, work.src, asked_.when);
+    }
+  }
+  chunks_ = self.result().chunks;
+  bytes_ = self.result().bytes;
+}
+
+void stored_plan::take_views(call& self, pattern_set views) {
+  classify_patterns(self, views);
+  check_rows(self, views, {});
+  asked_.check = false;
+  const thread_loan<shape_workspace> scratch;
+  buffer<pattern> kept;
+  for (std::span<const pattern> rest = views.patterns.view(); !rest.empty();) {
+    const shape_step work = take_step(self, rest, {});
+    const pattern& first = work.patterns.front();
+    if (work.way == shape_way::kernel) {
+      copy_patterns(self, work.patterns, views, {}, *scratch);
+    } else if (work.way == shape_way::chunks && is_brief(work.patterns)) {
+      std::vector<chunk> rows;
+      for (const pattern& one : work.patterns) {
+        for_rows(one.form, views.axes_of(one), {}, 0, one.form.rows, [&](address dst, address src) {
+          rows.push_back({pointer_to(dst), pointer_to(src), one.form.row_size});
+        });
+      }
+      take_chunks(self, rows);
+    } else {
+      kept.append(work.patterns);
+      uncapturable_ = uncapturable_ || !is_capturable(first, asked_.when);
+    }
+  }
+  chunks_ = self.result().chunks;
+  bytes_ = self.result().bytes;
+  patterns_ = std::move(views);
+  patterns_.patterns = std::move(kept);
+}
+
+void stored_plan::take_tensors(call& self, pattern_set tensors) {
+  classify_patterns(self, tensors);
+  for (const pattern& one : tensors.patterns) {
+    uncapturable_ = uncapturable_ || !is_capturable(one, asked_.when);
+  }
+  patterns_ = std::move(tensors);
+  indexed_ = true;
+}
+
+// Under capture, ANY means STREAM.
+side stored_plan::at_launch(side how, const call& self) const {
+  return how == side::at_call && self.capturing() && asked_.when == order::any ? side::in_stream
+                                                                               : how;
+}
+
+void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome& result) const {
+  if (indexed_ != (indices != nullptr)) {
+    refuse("the plan is {}; launch it with {}", indexed_ ? "indexed" : "not indexed",
+           indexed_ ? "cbx_plan_launch_indexed" : "cbx_plan_launch");
+  }
+  call self(stream, asked_, {&hint_, 1}, result);
+  if (&self.target() != &context_) {
+    refuse(
+        "the stream is not of the context that the plan was made in, on device {}, or that was "
+        "reset since",
+        context_.device());
+  }
+  if (uncapturable_ && self.capturing()) {
+    fail(CBX_ERROR_UNSUPPORTED,
+         "the stream is capturing, and the plan touches pageable memory during the call; make it "
+         "with "
+         "CBX_ORDER_STREAM, to touch it at each replay, or for a source with "
+         "CBX_ORDER_DURING_CALL, to "
+         "copy it into the graph now");
+  }
+  result.chunks = chunks_;
+  result.bytes = bytes_;
+  const auto run_steps = [&] {
+    recorded_->replay(self);
+    for (const kept_step& kept : steps_) {
+      execute(self, {at_launch(kept.work.dst, self), at_launch(kept.work.src, self), kept.work.by,
+                     kept.chunks, kept.runs, kept.work.bytes, kept.work.largest});
+    }
+  };
+  if (patterns_.patterns.empty() && !indexed_) {
+    run_steps();
+    return;
+  }
+  // Each launch has its own rows and sides.
+  const thread_loan<shape_workspace> scratch;
+  pattern_set& mine = scratch->set;
+  mine.noun = patterns_.noun;
+  mine.patterns.clear();
+  mine.patterns.append(patterns_.patterns.view());
+  for (pattern& one : mine.patterns) {
+    one.dst_side = at_launch(one.dst_side, self);
+    one.src_side = at_launch(one.src_side, self);
+  }
+  const row_indices rows = indexed_ ? resolve_indices(self, *indices, mine) : row_indices{};
+  if (indexed_) {
+    check_rows(self, mine, rows);
+  }
+  run_steps();
+  copy_patterns(self, mine.patterns.view(), patterns_, rows, *scratch);
+}
+
+void stored_plan::destroy(std::unique_ptr<stored_plan> plan) {
+  context& owner = plan->context_;
+  plan.reset();
+  if (active_backend().is_alive(owner)) {
+    const binding bound(owner);
+    context_state::of(owner).recordings.reap();
+  }
+}
+
+}  // namespace cbx::impl
