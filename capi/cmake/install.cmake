@@ -22,6 +22,15 @@ configure_file("${CMAKE_CURRENT_LIST_DIR}/cbx.pc.in" cbx.pc @ONLY)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/cbx.pc"
   DESTINATION "${pkgconfig_dir}" COMPONENT cbx_development)
 
+# These bindings ship as source: a Fortran .mod file belongs to one compiler version.
+foreach(language fortran julia)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/capi/${language}")
+    install(DIRECTORY "${PROJECT_SOURCE_DIR}/capi/${language}/"
+      DESTINATION "${CMAKE_INSTALL_DATADIR}/cbx_${language}" COMPONENT cbx_development
+      REGEX "/capi/${language}/(build|Manifest\\.toml)$" EXCLUDE)
+  endif()
+endforeach()
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ DEB)
   set(CPACK_PACKAGE_CONTACT "The cbx project")
