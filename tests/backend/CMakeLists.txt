@@ -1,0 +1,1 @@
+cbx_add_unit_test(kernels words.cpp)

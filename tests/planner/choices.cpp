@@ -1,0 +1,115 @@
+// What the planner picks, on invented capabilities and costs. Addresses are only numbers here.
+#include <string>
+#include <vector>
+
+#include "invented.hpp"
+#include "support/catch.hpp"
+
+using namespace cbx::test;
+
+namespace {
+
+constexpr address device_base = address{1} << 44;
+constexpr address host_base = address{2} << 44;
+
+std::vector<chunk> uploads(std::size_t count, std::size_t size, std::size_t gap = 8 * kib,
+                           std::size_t first = 0) {
+  std::vector<chunk> list;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t offset = first + i * (size + gap);
+    list.push_back({pointer_to(device_base + offset), pointer_to(host_base + offset), size});
+  }
+  return list;
+}
+
+// As "batch 3, kernel 100", or "runs 2" for a coalesced step.
+std::string chosen(const plan_rules& rules, const std::vector<chunk>& list, side src = side::pinned,
+                   side dst = side::device, allocations limits = allocations()) {
+  const group only = group_of(dst, src, list);
+  plan steps;
+  make_plan({&only, 1}, rules, limits, steps);
+  std::string words;
+  for (const step& one : steps.steps()) {
+    constexpr const char* names[] = {"async ", "pageable ", "batch ", "kernel ", "cpu "};
+    words += words.empty() ? "" : ", ";
+    words += one.runs.empty() ? names[static_cast<int>(one.by)] : "runs ";
+    words += std::to_string(one.runs.empty() ? one.chunks.size() : one.runs.size());
+  }
+  return words;
+}
+
+}  // namespace
+
+TEST_CASE("the count picks the mover where the cost lines cross") {
+  plan_rules rules = invented_rules();
+  CHECK(chosen(rules, uploads(1, 64)) == "async 1");
+  CHECK(chosen(rules, uploads(2, 64)) == "batch 2");                 // 14 against 15
+  CHECK(chosen(rules, uploads(7, 64)) == "batch 7");                 // 24 against 25
+  CHECK(chosen(rules, uploads(8, 64)) == "kernel 8");                // 26 against 25
+  CHECK(chosen(rules, uploads(3, 64), side::device) == "kernel 3");  // 26 against 25
+
+  rules.batch = false;
+  CHECK(chosen(rules, uploads(4, 64)) == "async 4");
+  CHECK(chosen(rules, uploads(5, 64)) == "kernel 5");
+
+  rules.cost.launch = 5;
+  CHECK(chosen(rules, uploads(1, 64)) == "kernel 1");
+}
+
+TEST_CASE("the size picks the mover where the kernel's lower rate costs more than an entry") {
+  // The kernel loses 0.01 microseconds on each kilobyte, and an entry costs 2.
+  const plan_rules rules = invented_rules();
+  CHECK(chosen(rules, uploads(1000, 190'000)) == "kernel 1000");
+  CHECK(chosen(rules, uploads(1000, 210'000)) == "batch 1000");
+
+  std::vector<chunk> mixed = uploads(100, 64);
+  const std::vector<chunk> large = uploads(3, 8 * mib, kib, gib);
+  mixed.insert(mixed.begin() + 50, large.begin(), large.end());
+  CHECK(chosen(rules, mixed) == "batch 3, kernel 100");
+}
+
+TEST_CASE("what is missing or out of reach is never picked") {
+  plan_rules rules = invented_rules();
+  rules.preferred = GENERATE(route::automatic, route::kernel);
+  CHECK(chosen(rules, uploads(100, 64), side::far_pinned) == "batch 100");
+  CHECK(chosen(rules, uploads(100, 64), side::device, side::far_device) == "batch 100");
+  CHECK(chosen(rules, uploads(100, 64), side::pinned, side::pinned) == "cpu 100");
+  rules.kernel = false;
+  CHECK(chosen(rules, uploads(100, 64)) == "batch 100");
+  rules.batch = false;
+  CHECK(chosen(rules, uploads(100, 64)) == "async 100");
+}
+
+TEST_CASE("neighbours that touch on both sides merge, but not across allocations") {
+  const plan_rules rules = invented_rules();
+  CHECK(chosen(rules, uploads(256, 4 * kib, 0)) == "async 1");
+  CHECK(chosen(rules, uploads(256, 4 * kib, 0), side::pinned, side::device,
+               allocations(256 * kib)) == "batch 4");
+}
+
+TEST_CASE("the automatic route forms runs only where they are cheapest") {
+  plan_rules rules = invented_rules();
+  std::vector<chunk> close = uploads(500, 64, 64);
+  CHECK(chosen(rules, close, side::at_call) == "kernel 500");
+
+  rules.fresh_begin = device_base;
+  rules.fresh_end = device_base + mib;
+  CHECK(chosen(rules, close, side::at_call) == "runs 1");
+  CHECK(chosen(rules, close, side::in_stream) == "kernel 500");
+
+  std::reverse(close.begin(), close.end());
+  CHECK(chosen(rules, close, side::at_call) == "kernel 500");
+  rules.kernel = false;
+  CHECK(chosen(rules, close, side::at_call) == "runs 1");
+}
+
+TEST_CASE(
+    "only a short list of small sources that are known to be pageable goes to the driver as it "
+    "is") {
+  plan_rules rules = invented_rules();
+  CHECK(chosen(rules, uploads(1, 64), side::at_call) == "async 1");
+  rules.driver_takes_pageable = true;
+  CHECK(chosen(rules, uploads(1, 64 * kib), side::at_call) == "pageable 1");
+  CHECK(chosen(rules, uploads(1, 64 * kib + 1), side::at_call) == "async 1");
+  CHECK(chosen(rules, uploads(1, 64), side::in_stream) == "async 1");
+}
