@@ -26,7 +26,7 @@ class spoilt_list {
     CHECK(refused.routes + refused.transfers + refused.kernel_launches == 0);
     CHECK(queued == (on_stand_in() ? stand_in_controls().work_queued() : 0));
     in.sync();
-    CHECK(good.mismatch() == "");
+    CHECK(good.mismatch() == all_well);
     good.verify({}, in);
     good.scramble_sources();
     return refused.failed_chunk;
@@ -133,12 +133,12 @@ TEST_CASE("the check refuses an overlap of one byte, and allows chunks that touc
   CHECK(blames_either(list.refusal(checked, "overlaps")));
   list.chunks[30] = {spare.at(128), spare.at(191), 64};
   CHECK(list.refusal(checked, "overlaps") == 30);
-  CHECK(spare.mismatch() == "");
+  CHECK(spare.mismatch() == all_well);
 
   // Two chunks may share a source.
   const cbx_chunk touching[] = {{spare.at(0), spare.at(128), 64},
                                 {spare.at(64), spare.at(128), 64}};
-  CHECK(try_copy(touching, checked, list.in).error == "");
+  CHECK(try_copy(touching, checked, list.in).error == all_well);
 }
 
 TEST_CASE("the check refuses a source inside fresh", "[bad_input]") {

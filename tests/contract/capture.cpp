@@ -83,14 +83,14 @@ TEST_CASE("every copy that can be captured replays, and the rest are refused", "
           continue;
         }
         captured_copy copy(list, way, in);
-        CHECK(list.mismatch() == "");
+        CHECK(list.mismatch() == all_well);
         CHECK(copy.report.batch_calls == 0);
         if (way.route == CBX_ROUTE_KERNEL && !(is_host(to) && is_host(from))) {
           CHECK(copy.report.routes == bit(CBX_ROUTE_KERNEL));
         }
         const executable launched(*copy.source);
-        CHECK(copy.replay(launched, in) == "");
-        CHECK(copy.replay(launched, in) == "");
+        CHECK(copy.replay(launched, in) == all_well);
+        CHECK(copy.replay(launched, in) == all_well);
         list.src.scramble();
       }
     }
@@ -111,7 +111,7 @@ TEST_CASE("a capture goes on after a refusal", "[capture][cuda]") {
   executable(recorded).launch(in);
   in.sync();
   list.expect();
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
 }
 
 TEST_CASE("a copy outlives its source graph, cloning, trimming and traffic", "[capture][cuda]") {
@@ -128,8 +128,8 @@ TEST_CASE("a copy outlives its source graph, cloning, trimming and traffic", "[c
   clone.reset();
   REQUIRE_OK(cbx_trim());
   make_traffic(in);
-  CHECK(copy.replay(launched, in) == "");
-  CHECK(copy.replay(launched, other) == "");
+  CHECK(copy.replay(launched, in) == all_well);
+  CHECK(copy.replay(launched, other) == all_well);
 }
 
 TEST_CASE("a graph that is destroyed while it is queued still copies", "[capture][cuda]") {
@@ -146,7 +146,7 @@ TEST_CASE("a graph that is destroyed while it is queued still copies", "[capture
   launched.reset();
   const graph would_reuse(other, [&] { later.copy({CBX_ORDER_DURING_CALL}, other); });
   in.sync();
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
 }
 
 TEST_CASE("a captured copy may be many times the staging cap", "[capture][cuda][bulk]") {
@@ -160,8 +160,8 @@ TEST_CASE("a captured copy may be many times the staging cap", "[capture][cuda][
         std::pair{&down, CBX_ORDER_STREAM}}) {
     captured_copy copy(*list, {order}, in);
     const executable launched(*copy.source);
-    CHECK(copy.replay(launched, in) == "");
-    CHECK(copy.replay(launched, in) == "");
+    CHECK(copy.replay(launched, in) == all_well);
+    CHECK(copy.replay(launched, in) == all_well);
   }
 }
 
@@ -185,7 +185,7 @@ TEST_CASE("copies on the branches of one graph keep apart", "[capture][cuda]") {
   in.sync();
   for (const transfer* list : {&left, &right}) {
     list->expect();
-    CHECK(list->mismatch() == "");
+    CHECK(list->mismatch() == all_well);
   }
 }
 
@@ -236,7 +236,7 @@ TEST_CASE("growing the pool does not break a capture", "[capture][cuda]") {
   in.sync();
   for (const transfer* list : {&up, &down, &recorded}) {
     list->expect();
-    CHECK(list->mismatch() == "");
+    CHECK(list->mismatch() == all_well);
   }
 }
 
@@ -247,7 +247,7 @@ TEST_CASE("a copy on the legacy stream spares a blocking stream's capture", "[ca
     CHECK_THAT(try_copy(list.chunks(), {}, nullptr).error, contains("nothing was queued"));
   });
   CHECK(survivor.node_count() == 0);
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
 }
 
 TEST_CASE("two executables of one graph may run at once", "[capture][cuda]") {
@@ -270,7 +270,7 @@ TEST_CASE("two executables of one graph may run at once", "[capture][cuda]") {
     other.launch(second);
     CUDA(cuCtxSynchronize, 2000);
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }
 
@@ -303,14 +303,14 @@ TEST_CASE("memory that the graph itself allocates", "[capture][gpu]") {
         up.push_back({between, src.at(offset), 4 * kib});
         down.push_back({dst.at(offset), between, 4 * kib});
       }
-      CHECK(try_copy(up, {CBX_ORDER_STREAM, route}, in).error == "");
-      CHECK(try_copy(down, {CBX_ORDER_STREAM, route}, in).error == "");
+      CHECK(try_copy(up, {CBX_ORDER_STREAM, route}, in).error == all_well);
+      CHECK(try_copy(down, {CBX_ORDER_STREAM, route}, in).error == all_well);
       CUDA(cuMemFreeAsync, 11020, scratch, in);
     });
     src.scramble();
     executable(recorded).launch(in);
     in.sync();
-    CHECK(difference(dst.read(0, dst.size()), src.model()) == "");
+    CHECK(difference(dst.read(0, dst.size()), src.model()) == all_well);
   }
 }
 
@@ -319,6 +319,6 @@ TEST_CASE("the library's first call may be captured", "[.][first_call][cuda]") {
   const stream in;
   captured_copy copy(list, {CBX_ORDER_DURING_CALL, CBX_ROUTE_KERNEL}, in);
   CHECK(copy.report.routes == bit(CBX_ROUTE_KERNEL));
-  CHECK(copy.replay(executable(*copy.source), in) == "");
+  CHECK(copy.replay(executable(*copy.source), in) == all_well);
   CHECK(counters().calls == 1);
 }

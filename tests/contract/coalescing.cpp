@@ -221,6 +221,6 @@ TEST_CASE("in any way, only fresh may lose bytes, and only to zeros", "[coalesci
       }
     }
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }

@@ -48,7 +48,7 @@ TEST_CASE("a thread with no current context", "[contexts][cuda]") {
         list->scramble_sources();
         copy_without_context(*list, way, in);
         list->expect();
-        CHECK(list->mismatch() == "");
+        CHECK(list->mismatch() == all_well);
       }
     }
   }
@@ -96,7 +96,7 @@ TEST_CASE("green contexts", "[contexts][cuda]") {
       list.scramble_sources();
       CHECK_THAT(try_copy(list.chunks(), {}, CU_STREAM_PER_THREAD).error,
                  contains("nothing was queued"));
-      CHECK(list.mismatch() == "");
+      CHECK(list.mismatch() == all_well);
     }
     CHECK(current_context() == green.handle());
   }
@@ -108,10 +108,9 @@ TEST_CASE("each thread's per-thread stream is its own", "[contexts][cuda]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const cleanup workers = set_setting("CBX_THREADS", "2");
   const transfer held_up(memory::device, memory::pageable, sizes(40, 30'000));
-  std::vector<std::unique_ptr<transfer>> lists;
-  for (int i = 0; i < 3; ++i) {
-    lists.push_back(
-        std::make_unique<transfer>(memory::device, memory::pageable, sizes(12, 30'000)));
+  std::vector<std::unique_ptr<transfer>> lists(3);
+  for (auto& list : lists) {
+    list = std::make_unique<transfer>(memory::device, memory::pageable, sizes(12, 30'000));
   }
   const stream mine(stream_kind::per_thread);
   start_afresh(mine);
@@ -135,7 +134,7 @@ TEST_CASE("each thread's per-thread stream is its own", "[contexts][cuda]") {
   held.open();
   mine.sync();
   held_up.expect();
-  CHECK(held_up.mismatch() == "");
+  CHECK(held_up.mismatch() == all_well);
 }
 
 TEST_CASE("several threads may share one stream", "[contexts]") {
@@ -204,7 +203,7 @@ TEST_CASE("a default stream's device is the selected one, else the memory's", "[
     REQUIRE_OK(cbx_stream_sync(nullptr));
   });
   list.expect();
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
   copy_without_context(list, by_kernel, nullptr, 1);
 }
 
@@ -251,7 +250,7 @@ TEST_CASE("the device may be reset between calls", "[.][reset][cuda]") {
     executable(graph(in, [&] { list.copy({CBX_ORDER_DURING_CALL}, in); })).launch(in);
     in.sync();
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }
 
@@ -265,7 +264,7 @@ TEST_CASE("a fault in the context gives errors, not a hang", "[contexts][stand_i
     CUDA(cuMemAlloc, 3020, &device, host.size());
     const cbx_chunk down{host.at(0), reinterpret_cast<void*>(device), host.size()};
     gate held(stream(CU_STREAM_LEGACY, doomed.handle()));
-    CHECK(try_copy({&down, 1}, {CBX_ORDER_STREAM}, nullptr).error == "");
+    CHECK(try_copy({&down, 1}, {CBX_ORDER_STREAM}, nullptr).error == all_well);
     stand_in_controls().break_context();
     for (const std::uint32_t order : all_orders) {
       const outcome failed = try_copy({&down, 1}, {order}, nullptr);
@@ -274,6 +273,6 @@ TEST_CASE("a fault in the context gives errors, not a hang", "[contexts][stand_i
     }
     CHECK(cbx_stream_sync(nullptr) == CBX_ERROR_DRIVER);
   }
-  CHECK(host.mismatch() == "");
+  CHECK(host.mismatch() == all_well);
   check_both_ways(stream());
 }

@@ -36,10 +36,10 @@ TEST_CASE("offsets past 4 GiB", "[large]") {
         src->write(offset, pattern(300, seed + offset / 7));
         chunks.push_back({dst->at(offset), src->at(offset), 300});
       }
-      CHECK(try_copy(chunks, way, in).error == "");
+      CHECK(try_copy(chunks, way, in).error == all_well);
       in.sync();
       for (const std::size_t offset : offsets) {
-        CHECK(difference(dst->read(offset, 300), pattern(300, seed + offset / 7)) == "");
+        CHECK(difference(dst->read(offset, 300), pattern(300, seed + offset / 7)) == all_well);
       }
       ++seed;
     }
@@ -62,11 +62,12 @@ TEST_CASE("one chunk of more than 4 GiB", "[large][gpu]") {
     const std::vector<std::uint8_t> guard = pattern(1, seed);
     dst.write(0, guard);
     const cbx_chunk whole{dst.at(1), src.at(0), past_32_bits};
-    CHECK(try_copy({&whole, 1}, way, in).error == "");
+    CHECK(try_copy({&whole, 1}, way, in).error == all_well);
     in.sync();
     CHECK(dst.read(0, 1) == guard);
     for (const std::size_t offset : windows) {
-      CHECK(difference(dst.read(offset + 1, window), pattern(window, seed + offset / mib)) == "");
+      CHECK(difference(dst.read(offset + 1, window), pattern(window, seed + offset / mib)) ==
+            all_well);
     }
   };
   for (const std::uint32_t route : all_routes) {

@@ -139,12 +139,12 @@ TEST_CASE("each part of a split chunk keeps its own order", "[memory][cuda]") {
   for (const std::uint32_t route : all_routes) {
     std::vector<std::uint8_t> expected(host.model().begin(), host.model().end());
     gate held(in);
-    CHECK(try_copy({&whole, 1}, {.route = route}, in).error == "");
+    CHECK(try_copy({&whole, 1}, {.route = route}, in).error == all_well);
     host.scramble();
     std::ranges::copy(host.model().first(page), expected.begin());
     held.open();
     in.sync();
-    CHECK(difference(device.read(0, 2 * page), expected) == "");
+    CHECK(difference(device.read(0, 2 * page), expected) == all_well);
   }
 }
 
@@ -190,7 +190,7 @@ TEST_CASE("a source may be read-only", "[memory]") {
     list.copy(way, in);
     in.sync();
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }
 

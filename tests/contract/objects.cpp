@@ -14,10 +14,10 @@ TEST_CASE("cbx_alloc gives aligned memory of the space that was asked for", "[ob
     CHECK(reinterpret_cast<std::uintptr_t>(made) % 256 == 0);
     const cbx_chunk there{made, src.at(0), 1000};
     const how checked{.dst_space = space_of(kind), .flags = CBX_FLAG_CHECK};
-    CHECK(try_copy({&there, 1}, checked, in).error == "");
+    CHECK(try_copy({&there, 1}, checked, in).error == all_well);
     REQUIRE_OK(cbx_stream_sync(in));
     REQUIRE_OK(cbx_copy_bytes(dst.at(0), made, 1000, in));
-    CHECK(difference(dst.read(0, 1000), src.model()) == "");
+    CHECK(difference(dst.read(0, 1000), src.model()) == all_well);
     REQUIRE_OK(cbx_free(made));
 
     REQUIRE_OK(cbx_alloc(0, space_of(kind), &made));
@@ -74,13 +74,13 @@ TEST_CASE("a registration of cbx's inside one page is told from its neighbours",
   const stream in;
   start_afresh(in);
   gate held(in);
-  CHECK(try_copy(chunks, {}, in).error == "");
+  CHECK(try_copy(chunks, {}, in).error == all_well);
   early.expect();
   host.scramble();
   late.expect();
   held.open();
   in.sync();
-  CHECK(device.mismatch() == "");
+  CHECK(device.mismatch() == all_well);
 }
 
 TEST_CASE("an event that was never recorded is complete", "[objects]") {
@@ -120,7 +120,7 @@ TEST_CASE("an event orders one stream after another", "[objects][cuda]") {
   CHECK(cbx_stream_query(consumer) == CBX_OK);
   up.expect();
   down.expect();
-  CHECK(down.mismatch() == "");
+  CHECK(down.mismatch() == all_well);
   CHECK(cbx_event_destroy(produced) == CBX_OK);
   CHECK(cbx_stream_destroy(consumer) == CBX_OK);
 }

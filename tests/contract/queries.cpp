@@ -44,7 +44,7 @@ TEST_CASE("explaining names the route, and copies nothing", "[queries]") {
   CHECK_THAT(explained(list, {.route = CBX_ROUTE_COALESCE}, in), contains("coalesce"));
   CHECK_THAT(explained(list, {.route = CBX_ROUTE_KERNEL}, in), contains("kernel"));
   in.sync();
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
   CHECK(counters().calls == before.calls);
 
   const cbx_chunk bad[] = {list.chunks()[0], {list.dst.at(list.dst.size() - 1), list.src.at(0), 2}};
@@ -151,7 +151,7 @@ TEST_CASE("an output is written as far as both sides know it", "[queries]") {
     return report.known;
   };
   CHECK(copy(0, CBX_ERROR_INVALID_ARGUMENT).transfers == untouched);
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
   const cbx_report shorter = copy(offsetof(cbx_report, batch_calls), CBX_OK);
   CHECK(shorter.transfers == 3);
   CHECK(shorter.batch_calls == untouched);

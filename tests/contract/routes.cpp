@@ -206,7 +206,7 @@ TEST_CASE("cbx_copy_bytes copies one range between any spaces", "[routes]") {
         REQUIRE_OK(cbx_copy_bytes(list.chunks()[0].dst, list.chunks()[0].src, size, in));
         in.sync();
         list.expect();
-        CHECK(list.mismatch() == "");
+        CHECK(list.mismatch() == all_well);
       }
     }
   }
@@ -227,9 +227,9 @@ TEST_CASE("empty lists and empty chunks succeed, whatever their pointers", "[rou
     CHECK(nothing.status == CBX_OK);
     CHECK(nothing.routes == 0);
     list.scramble_sources();
-    CHECK(try_copy(mixed, way, in).error == "");
+    CHECK(try_copy(mixed, way, in).error == all_well);
     in.sync();
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }

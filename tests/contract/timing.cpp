@@ -34,7 +34,7 @@ void check_on_busy_stream(transfer& list, const how& way, const stream& in, bool
     REQUIRE(held.is_closed());
   }
   if (to == memory::pageable && way.order == CBX_ORDER_STREAM) {
-    CHECK(list.dst.mismatch() == "");
+    CHECK(list.dst.mismatch() == all_well);
   }
   if (changes_after_return) {
     list.src.scramble();
@@ -42,7 +42,7 @@ void check_on_busy_stream(transfer& list, const how& way, const stream& in, bool
   list.expect();
   if (is_filled_before_return(to, way.order)) {
     CHECK(!held.is_closed());
-    CHECK(list.dst.mismatch() == "");
+    CHECK(list.dst.mismatch() == all_well);
   }
   if (read_early) {
     list.src.scramble();
@@ -51,7 +51,7 @@ void check_on_busy_stream(transfer& list, const how& way, const stream& in, bool
   }
   held.open();
   in.sync();
-  CHECK(list.mismatch() == "");
+  CHECK(list.mismatch() == all_well);
 }
 
 // The driver may load code for its first memset, which would wait for a gate.
@@ -166,16 +166,16 @@ TEST_CASE("each chunk of a mixed list keeps its own order", "[timing][cuda]") {
     const gate held(in, gate::briefly);
     late.src.fill_in_stream(static_cast<std::uint8_t>(route), in);
     filled.src.fill_in_stream(static_cast<std::uint8_t>(route), in);
-    CHECK(try_copy(chunks, {.route = route}, in).error == "");
+    CHECK(try_copy(chunks, {.route = route}, in).error == all_well);
     for (const transfer* part : parts) {
       part->expect();
     }
-    CHECK(filled.dst.mismatch() == "");
+    CHECK(filled.dst.mismatch() == all_well);
     early.scramble_sources();
     between_hosts.scramble_sources();
     in.sync();
     for (const transfer* part : parts) {
-      CHECK(part->mismatch() == "");
+      CHECK(part->mismatch() == all_well);
     }
   }
 }
@@ -193,8 +193,8 @@ TEST_CASE("pinned memory that is promised as pageable is treated as pageable", "
     up.src.scramble();
     down.copy({.route = route, .dst_space = CBX_SPACE_PAGEABLE}, in);
     down.expect();
-    CHECK(down.dst.mismatch() == "");
-    CHECK(up.mismatch() == "");
+    CHECK(down.dst.mismatch() == all_well);
+    CHECK(up.mismatch() == all_well);
     down.scramble_sources();
   }
 }
@@ -226,7 +226,7 @@ TEST_CASE("calls queued behind a gate do not reuse each other's staging", "[timi
   held.open();
   in.sync();
   for (const copy_list& list : lists) {
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }
 
@@ -250,7 +250,7 @@ TEST_CASE("a stalled stream that holds all the staging delays no other", "[timin
   held.open();
   stalled.sync();
   hog.expect();
-  CHECK(hog.mismatch() == "");
+  CHECK(hog.mismatch() == all_well);
 }
 
 TEST_CASE("a call that waits at the cap delays no other thread", "[timing][cuda]") {
@@ -276,8 +276,8 @@ TEST_CASE("a call that waits at the cap delays no other thread", "[timing][cuda]
   waiter.join();
   stalled.sync();
   hog.expect();
-  CHECK(waited.error == "");
-  CHECK(hog.mismatch() == "");
+  CHECK(waited.error == all_well);
+  CHECK(hog.mismatch() == all_well);
 }
 
 TEST_CASE("staging stays at its cap", "[timing][bulk]") {
@@ -315,7 +315,7 @@ TEST_CASE("calls keep their order in the stream", "[timing]") {
     }
     in.sync();
     for (const buffer& stop : stops) {
-      CHECK(stop.mismatch() == "");
+      CHECK(stop.mismatch() == all_well);
     }
   }
 }
@@ -334,6 +334,6 @@ TEST_CASE("a copy outlives its stream's handle", "[timing][cuda]") {
     REQUIRE_OK(cbx_stream_destroy(brief));
     REQUIRE_OK(cbx_event_sync(passed));
     list.expect();
-    CHECK(list.mismatch() == "");
+    CHECK(list.mismatch() == all_well);
   }
 }

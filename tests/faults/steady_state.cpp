@@ -88,7 +88,7 @@ TEST_CASE("ten million chunks run under a memory cap", "[.][ten_million]") {
     std::printf("the heap grew by %zu MiB\n", heap::lift_cap() / mib);
     REQUIRE_OK(status);
     in.sync();
-    CHECK(dst.mismatch() == "");
+    CHECK(dst.mismatch() == all_well);
     CHECK(counters().staging_bytes <= 16 * mib);
   }
 }

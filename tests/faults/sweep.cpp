@@ -64,7 +64,7 @@ void check_aftermath(const trial& next, cbx_status status, transfer& list, const
     list.dst.scramble();
   }
   INFO(next.describe() << ", " << cbx_status_name(status));
-  REQUIRE(list.mismatch() == "");
+  REQUIRE(list.mismatch() == all_well);
   list.verify(way, in);
 }
 

@@ -8,6 +8,9 @@
 
 namespace cbx::test {
 
+// Comparing with this, where `empty` would do, has a failed check show the text.
+inline constexpr const char* all_well = "";
+
 // Pseudo-random bytes, none of them zero, and others for each seed.
 void fill_pattern(std::span<std::uint8_t> bytes, std::uint64_t seed);
 
