@@ -49,6 +49,7 @@ target_sources(cbx_internals PRIVATE
   engine/request.cpp
   engine/scan.cpp
   engine/staging.cpp
+  engine/survey.cpp
   planner/explain.cpp
   planner/plan.cpp
   planner/runs.cpp

@@ -22,7 +22,7 @@ struct pinned_block {
 using host_function = void (*)(void*);
 
 // One CUDA context, or the host back end's only device. Never destroyed. Its functions need a
-// `binding` to it on the calling thread.
+// `binding` to it on the calling thread, and do not disturb other threads' captures.
 class context {
  public:
   context(int device, const capabilities& caps) : device_(device), caps_(caps) {}
@@ -34,6 +34,10 @@ class context {
   [[nodiscard]] const capabilities& caps() const { return caps_; }
 
   [[nodiscard]] virtual region region_at(address at) = 0;
+  // Cheaper questions. The second is for addresses in rising order: `mapping` starts empty, and
+  // keeps what neighbouring allocations have in common.
+  [[nodiscard]] virtual bool is_pageable(address at) { return region_at(at).kind == space::pageable; }
+  [[nodiscard]] virtual region next_region(address at, region& /*mapping*/) { return region_at(at); }
 
   // Pinned, device or managed memory. Releasing it may wait for the whole device.
   [[nodiscard]] virtual void* allocate(std::size_t size, space kind) = 0;
@@ -104,7 +108,7 @@ class backend {
   struct entry {
     context* target = nullptr;
     bool switched = false;
-    int capture_mode = 0;
+    
   };
 
   backend() = default;
@@ -129,7 +133,7 @@ class backend {
   // False once the context was destroyed or reset, which took its memory and events with it.
   [[nodiscard]] virtual bool is_alive(context& target) = 0;
 
-  // Makes a context current, and keeps this thread's calls from breaking other threads' captures.
+  // Makes a context current.
   [[nodiscard]] virtual entry enter(context& target) = 0;
   virtual void leave(const entry& entered) noexcept = 0;
 };

@@ -39,6 +39,12 @@ void address_map::reset(context& target, bool capturing) {
   context_ = &target;
   capturing_ = capturing;
   regions_.clear();
+  forget_pages();
+}
+
+void address_map::forget_pages() {
+  lowest_ = 0;
+  highest_ = last_address;
   if (pages_touched_ == 0) {
     return;
   }
@@ -92,10 +98,19 @@ region address_map::ask(address at) {
   return found;
 }
 
+void address_map::narrow_edges(address lowest, address highest) {
+  lowest_ = lowest;
+  highest_ = highest;
+  if (find(lowest, page_trust::edges).kind == space::pageable) {
+    slot_of(lowest) |= edge_asked | edge_free;
+  }
+}
+
 bool address_map::edge_is_free(address page) {
   std::uint64_t& slot = slot_of(page);
   if ((slot & edge_asked) == 0) {
-    slot |= edge_asked | (context_->region_at(page).kind == space::pageable ? edge_free : 0);
+    slot |=
+        edge_asked | (context_->is_pageable(std::clamp(page, lowest_, highest_)) ? edge_free : 0);
   }
   return (slot & edge_free) != 0;
 }

@@ -27,10 +27,17 @@ class address_map final : public boundaries {
   static constexpr address page_size = address{1} << page_shift;
 
   void reset(context& target, bool capturing);
+  // What is known of pages holds for one list only.
+  void forget_pages();
 
   // Pageable memory has no range, and nor has device memory that a graph has yet to map.
   [[nodiscard]] region find(address at, page_trust trust);
   address end_of(address at) override;
+  [[nodiscard]] context& target() const { return *context_; }
+
+  // For when all addresses that are judged by edges lie between these two, which are the caller's
+  // own: they then stand for the outermost edges, which saves a question.
+  void narrow_edges(address lowest, address highest);
 
   // True if an earlier `find` with this trust would call the whole page pageable.
   class page_test {
@@ -73,6 +80,8 @@ class address_map final : public boundaries {
 
   context* context_ = nullptr;
   bool capturing_ = false;
+  address lowest_ = 0;
+  address highest_ = 0;
   std::uint64_t epoch_ = 0;
   std::size_t pages_touched_ = 0;
   buffer<region> regions_;  // by address

@@ -1,6 +1,7 @@
 #include "engine/classify.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cbx::impl {
 namespace {
@@ -8,8 +9,13 @@ namespace {
 // Lists this short are handed to the driver as they are, for which each answer must be exact.
 constexpr std::size_t exact_lists = 3;
 
-page_trust trust_for(role which, chunk_span chunks, const request& asked) {
-  if (chunks.size() <= exact_lists || asked.check) {
+// A side is surveyed, this many chunks at a time, once so many have each needed a look-up that the
+// rest are likely to.
+constexpr std::ptrdiff_t surveyed_at_once = 65536;
+constexpr std::size_t look_ups_before_survey = 32;
+
+page_trust trust_for(role which, chunk_span chunks, const request& asked, address_map& map) {
+  if (chunks.size() <= exact_lists || asked.check || asked.promise(which) != space::unknown) {
     return page_trust::none;
   }
   // Only here would pinned memory that is taken for pageable be touched at a wrong time.
@@ -19,15 +25,20 @@ page_trust trust_for(role which, chunk_span chunks, const request& asked) {
   if (has_hidden_registrations()) {
     return page_trust::none;
   }
-  constexpr std::size_t samples = 8;
+  constexpr std::size_t samples = 32;
+  const std::size_t stride = divide_up(chunks.size(), samples);
   address low = last_address;
   address high = 0;
-  for (std::size_t i = 0; i < samples; ++i) {
-    const address at = address_of(chunks[i * (chunks.size() - 1) / (samples - 1)].src);
-    low = std::min(low, at);
-    high = std::max(high, at);
+  for (std::size_t i = 0; i < chunks.size(); i += stride) {
+    if (chunks[i].size != 0) {
+      low = std::min(low, address_of(chunks[i].src));
+      high = std::max(high, address_of(chunks[i].src));
+    }
   }
-  const bool dense = ((high - low) >> address_map::page_shift) < chunks.size() / 2;
+  const bool dense = low <= high && ((high - low) >> address_map::page_shift) < chunks.size() / 2;
+  if (dense && stride == 1) {
+    map.narrow_edges(low, high);
+  }
   return dense ? page_trust::all_edges : page_trust::edges;
 }
 
@@ -59,6 +70,7 @@ void side_finder::look_up(address at, std::size_t size, const item& owner) {
   if (found.kind != space::pageable && trust_ == page_trust::all_edges) {
     trust_ = page_trust::edges;
   }
+  look_ups_ += found.end != 0 ? 1 : 0;
   window_.how = how;
   window_.paged = promise_ == space::unknown && found.kind == space::pageable;
   if (window_.paged) {
@@ -68,6 +80,33 @@ void side_finder::look_up(address at, std::size_t size, const item& owner) {
   const bool everywhere = window_.paged || promise_ != space::unknown;
   window_.begin = everywhere ? 1 : found.end != 0 ? found.begin : at;
   window_.size = everywhere ? last_address - 1 : found.end != 0 ? found.end - found.begin : size;
+}
+
+void side_finder::start_part(std::size_t chunks) {
+  look_ups_ = 0;
+  left_at_count_ = chunks;
+  if (std::exchange(surveyed_, false)) {
+    window_.size = 0;
+  }
+}
+
+void side_finder::consider_survey(chunk_span rest, allocation_survey& survey) {
+  if (look_ups_ < look_ups_before_survey || surveyed_ || window_.paged) {
+    return;
+  }
+  const std::size_t passed = std::exchange(left_at_count_, rest.size()) - rest.size();
+  if (passed > 4 * std::exchange(look_ups_, 0) || rest.size() < 8 * look_ups_before_survey) {
+    return;
+  }
+  surveyed_ = true;
+  const side how = window_.how;
+  const auto is_alike = [&](const region& found) {
+    return !is_staged(how) && side_of(found.kind, found.reachable, which_, rules_) == how;
+  };
+  if (survey.all_fit(rest, which_, map_.target(), is_alike)) {
+    window_.begin = 1;
+    window_.size = last_address - 1;
+  }
 }
 
 void side_finder::note_pageable(address at) {
@@ -170,12 +209,22 @@ std::span<const group> classifier::classify(chunk_span chunks, const request& as
                                             const access_rules& rules, const capabilities& caps,
                                             address_map& map) {
   count_ = 0;
-  side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked));
-  side_finder src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked));
+  map.forget_pages();
+  side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));
+  side_finder src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked, map));
   const chunk* const end = chunks.data() + chunks.size();
-  for (const chunk* at = chunks.data(); at != end;) {
+  const chunk* stop = chunks.data();
+  for (const chunk* at = stop; at != end;) {
+    if (at == stop) {
+      stop += std::min(surveyed_at_once, end - at);
+      dst.start_part(static_cast<std::size_t>(stop - at));
+      src.start_part(static_cast<std::size_t>(stop - at));
+    }
     add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
-    const stretch alike = scan(++at, end, dst.current(), src.current());
+    ++at;
+    dst.consider_survey({at, stop}, survey_);
+    src.consider_survey({at, stop}, survey_);
+    const stretch alike = scan(at, stop, dst.current(), src.current());
     if (alike.end != at) {
       add(dst.current().how, src.current().how, {at, alike.end}, alike.bytes, alike.largest, true);
       at = alike.end;
@@ -187,7 +236,7 @@ std::span<const group> classifier::classify(chunk_span chunks, const request& as
 }
 
 std::size_t classifier::memory() const {
-  std::size_t total = 0;
+  std::size_t total = survey_.memory();
   for (const auto& copy : copies_) {
     total += copy.capacity() * sizeof(chunk);
   }

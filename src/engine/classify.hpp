@@ -7,6 +7,7 @@
 #include "engine/address_map.hpp"
 #include "engine/request.hpp"
 #include "engine/scan.hpp"
+#include "engine/survey.hpp"
 
 namespace cbx::impl {
 
@@ -26,6 +27,11 @@ class side_finder {
   // cannot hold. Returns how many of the bytes from `done` on are reached in the way of `current`.
   std::size_t find(address begin, std::size_t size, std::size_t done, const item& owner);
 
+  // A long list is taken in parts. Where a part's chunks keep jumping between allocations, the
+  // `rest` of it is checked in one go, and `current` then holds all of it.
+  void start_part(std::size_t chunks);
+  void consider_survey(chunk_span rest, allocation_survey& survey);
+
   [[nodiscard]] const window& current() const { return window_; }
   [[nodiscard]] page_trust trust() const { return trust_; }
   [[nodiscard]] bool staged_pinned_memory() const { return staged_pinned_; }
@@ -41,6 +47,9 @@ class side_finder {
   const capabilities& caps_;
   page_trust trust_;
   window window_;
+  std::size_t look_ups_ = 0;
+  std::size_t left_at_count_ = 0;  // chunks of the part, when `look_ups_` was last zero
+  bool surveyed_ = false;
   bool continues_ = false;
   bool staged_pinned_ = false;
 };
@@ -65,6 +74,7 @@ class classifier {
 
   std::array<group, most_groups> groups_{};
   std::array<buffer<chunk>, most_groups> copies_;  // a group's chunks, unless they are borrowed
+  allocation_survey survey_;
   std::size_t count_ = 0;
   bool proved_pageable_ = false;
 };

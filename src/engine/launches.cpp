@@ -14,44 +14,54 @@ using kernels::word_size;
 // The GPU starts on this many entries while the CPU writes the next, twice as many each time.
 constexpr std::size_t first_table = 8192;
 
-// Launches with the table, and any payload that is read during the call, in the arguments.
+// Launches with the table in the arguments.
 template <class Arguments>
 bool try_inline(call& self, const step& work) {
-  const bool with_payload = work.src == side::at_call;
-  const std::size_t count = work.chunks.size();
-  const std::size_t table_size = round_up(count * sizeof(piece), word_size);
   Arguments arguments;
-  constexpr std::size_t capacity = sizeof arguments.table;
-  if (table_size > capacity || work.bytes > (with_payload ? capacity - table_size : gib)) {
+  if (work.chunks.size() > std::size(arguments.table) || work.bytes > gib) {
     return false;
   }
-  std::array<piece, capacity / sizeof(piece)> entries;
-  if (with_payload) {
-    std::size_t offset = table_size;
-    for (std::size_t i = 0; i < count; ++i) {
-      const chunk& one = work.chunks[i];
-      if (one.size > capacity - offset) {
+  arguments.header = wave_cutter(work).cut_table(arguments.table, work.chunks.size());
+  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
+  return true;
+}
+
+// Launches with the sources' bytes in the arguments.
+template <class Arguments>
+bool try_payload(call& self, const step& work) {
+  Arguments arguments;
+  constexpr std::size_t capacity = sizeof arguments.sizes;
+  if (work.chunks.size() > capacity || work.bytes > capacity * word_size) {
+    return false;
+  }
+  u32 count = 0;
+  for (const chunk& one : work.chunks) {
+    for (std::size_t done = 0; done < one.size; ++count) {
+      if (count == capacity) {
         return false;
       }
-      std::memcpy(arguments.table + offset, one.src, one.size);
-      entries[i] = {address_of(one.dst), offset, static_cast<u32>(one.size),
-                    static_cast<u32>(offset - table_size) / word_size};
-      offset += round_up(one.size, word_size);
+      const address dst = address_of(one.dst) + done;
+      const std::size_t size = std::min(one.size - done, word_size - dst % word_size);
+      const std::byte* const src = pointer_to(address_of(one.src) + done);
+      size == word_size ? std::memcpy(&arguments.words[count], src, word_size) : std::memcpy(&arguments.words[count], src, size);
+      arguments.dsts[count] = dst;
+      arguments.sizes[count] = static_cast<kernels::u8>(size);
+      done += size;
     }
-    arguments.header = {static_cast<u32>(count),
-                        static_cast<u32>(offset - table_size) / word_size,
-                        0,
-                        kernels::word_shift,
-                        1,
-                        1,
-                        0};
-  } else {
-    arguments.header = wave_cutter(work).cut_table(entries.data(), count);
   }
-  std::memcpy(arguments.table, entries.data(), count * sizeof(piece));
-  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
-  self.result().report.staged_bytes += with_payload ? work.bytes : 0;
+  arguments.count = count;
+  self.launch(arguments, 1);
+  self.result().report.staged_bytes += work.bytes;
   return true;
+}
+
+bool try_arguments(call& self, const step& work) {
+  if (!self.target().caps().inline_arguments || is_staged(work.dst) || work.src == side::in_stream) {
+    return false;
+  }
+  return work.src == side::at_call
+             ? try_payload<kernels::few_words_arguments>(self, work) || try_payload<kernels::more_words_arguments>(self, work)
+             : try_inline<kernels::small_arguments>(self, work) || try_inline<kernels::large_arguments>(self, work);
 }
 
 void launch_even(call& self, const step& work, kernels::even_arguments arguments) {
@@ -171,10 +181,7 @@ void launch_table(call& self, const step& work, const kernels::list_header& head
 }
 
 bool try_launching(call& self, const step& work) {
-  if (self.target().caps().inline_arguments && !is_staged(work.dst) &&
-      work.src != side::in_stream &&
-      (try_inline<kernels::small_arguments>(self, work) ||
-       try_inline<kernels::large_arguments>(self, work))) {
+  if (try_arguments(self, work)) {
     return true;
   }
   const std::optional<even_layout> even = even_layout_of(work);

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "backend/kernels/list.hpp"
+#include "backend/kernels/payload.hpp"
 #include "planner/plan.hpp"
 
 namespace cbx::impl {
@@ -26,9 +27,7 @@ class prices {
   prices(const plan_rules& rules, side dst, side src)
       : can_batch_(rules.batch),
         staging_(is_staged(dst) || is_staged(src) ? staging : 0),
-        inline_room_(rules.inline_arguments && !is_staged(dst) && src != side::in_stream
-                         ? sizeof kernels::large_arguments::table
-                         : 0) {
+        can_inline_(rules.inline_arguments && !is_staged(dst) && src != side::in_stream) {
     const costs& cost = rules.cost;
     if (dst == side::device && src == side::device) {
       async_ = {cost.copy, cost.device_next, per_byte(device_rate)};
@@ -57,8 +56,9 @@ class prices {
   }
 
   [[nodiscard]] double kernel(std::size_t count, std::size_t bytes) const {
-    const bool in_arguments =
-        count * sizeof(kernels::piece) + (staging_ != 0 ? bytes : 0) <= inline_room_;
+    constexpr std::size_t most_words = sizeof kernels::more_words_arguments::sizes;
+    constexpr std::size_t most_pieces = sizeof kernels::large_arguments::table / sizeof(kernels::piece);
+    const bool in_arguments = can_inline_ && (staging_ != 0 ? std::max(count, bytes / kernels::word_size) <= most_words : count <= most_pieces);
     return kernel_.of(count, bytes) + (in_arguments ? 0 : table);
   }
 
@@ -95,7 +95,7 @@ class prices {
 
   bool can_batch_;
   double staging_;
-  std::size_t inline_room_;
+  bool can_inline_;
   price async_{};
   price batch_{};
   price kernel_{};

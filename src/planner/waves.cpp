@@ -75,7 +75,7 @@ kernels::list_header wave_cutter::cut_table(piece* table, std::size_t capacity) 
     words += kernels::words_of(on_src ? src : dst, size, shift);
     return size;
   });
-  return {static_cast<u32>(next - table), words, 0, static_cast<u8>(shift), on_src, 0, 0};
+  return {static_cast<u32>(next - table), words, 0, static_cast<u8>(shift), on_src};
 }
 
 std::size_t wave_cutter::room_wanted(std::size_t target, std::size_t most) const {
@@ -155,9 +155,7 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
                   static_cast<u32>(used / word_size),
                   0,
                   kernels::word_shift,
-                  Upload,
-                  0,
-                  0};
+                  Upload};
   } else {
     out.transfers.settle(transfer);
   }
@@ -242,7 +240,7 @@ std::optional<even_layout> even_layout_of(const step& work) {
 kernels::even_arguments even_layout::arguments(std::size_t count, address table,
                                                address slots) const {
   const auto pieces = static_cast<u32>(count);
-  return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src, 0, 0},
+  return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src},
           table,
           slots,
           words_per_piece};

@@ -133,7 +133,7 @@ void table_cutter::add_lists(shape_table& out) const {
 
 unsigned share_shapes(const shape_table& table, bool anchor_on_src, unsigned most_blocks,
                       kernels::shape_arguments& arguments) {
-  arguments.header = {0, table.words, 0, 0, anchor_on_src, 0, 0};
+  arguments.header = {0, table.words, 0, 0, anchor_on_src};
   arguments.table_size = static_cast<u32>(table.records_size);
   const unsigned blocks = share_words(arguments.header, most_blocks);
   unsigned block = 0;

@@ -29,18 +29,6 @@ class pushed_context {
   const driver& api_;
 };
 
-// Lets this thread allocate and query while another thread captures in the global mode.
-int relax_capture(const driver& api) {
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  api.check(api.exchange_capture_mode(&mode), "cuThreadExchangeStreamCaptureMode");
-  return mode;
-}
-
-void restore_capture(const driver& api, int previous) noexcept {
-  auto mode = static_cast<CUstreamCaptureMode>(previous);
-  api.exchange_capture_mode(&mode);
-}
-
 class cuda_backend final : public backend {
  public:
   explicit cuda_backend(const driver& api) : api_(api) {
@@ -139,14 +127,10 @@ class cuda_backend final : public backend {
     CUcontext wanted = static_cast<cuda_context&>(target).handle();
     CUcontext current = nullptr;
     api_.check(api_.ctx_get_current(&current), "cuCtxGetCurrent");
-    const entry entered{&target, current != wanted, relax_capture(api_)};
-    if (entered.switched) {
-      if (const CUresult result = api_.ctx_push_current(wanted); result != CUDA_SUCCESS) {
-        restore_capture(api_, entered.capture_mode);
-        api_.raise(result, "cuCtxPushCurrent");
-      }
+    if (current != wanted) {
+      api_.check(api_.ctx_push_current(wanted), "cuCtxPushCurrent");
     }
-    return entered;
+    return {&target, current != wanted};
   }
 
   void leave(const entry& entered) noexcept override {
@@ -154,8 +138,7 @@ class cuda_backend final : public backend {
       CUcontext popped = nullptr;
       api_.ctx_pop_current(&popped);
     }
-    restore_capture(api_, entered.capture_mode);
-  }
+    }
 
  private:
   [[nodiscard]] bool has_batch() const {
@@ -171,11 +154,8 @@ class cuda_backend final : public backend {
   // Never released: the reference keeps cbx's staging and modules alive.
   CUcontext retain_primary(int device) {
     CUcontext handle = nullptr;
-    const CUdevice owner = handle_of(device);
-    const int mode = relax_capture(api_);
-    const CUresult result = api_.primary_ctx_retain(&handle, owner);
-    restore_capture(api_, mode);
-    api_.check(result, "cuDevicePrimaryCtxRetain");
+    const relaxed_capture relaxed(api_);
+    api_.check(api_.primary_ctx_retain(&handle, handle_of(device)), "cuDevicePrimaryCtxRetain");
     primaries_.at(static_cast<std::size_t>(device)) = handle;
     return handle;
   }

@@ -28,6 +28,8 @@ class cuda_context final : public context {
   [[nodiscard]] unsigned long long id() const { return id_; }
 
   region region_at(address at) override;
+  bool is_pageable(address at) override;
+  region next_region(address at, region& mapping) override;
 
   void* allocate(std::size_t size, space kind) override;
   void release(void* memory, space kind) override;

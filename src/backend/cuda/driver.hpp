@@ -110,6 +110,22 @@ struct driver {
   [[nodiscard]] std::string describe(CUresult result) const;
 };
 
+// Lets this thread allocate, query and wait without breaking another thread's capture in the global
+// mode. Queueing work needs none of this, and is spared its cost.
+class relaxed_capture {
+ public:
+  explicit relaxed_capture(const driver& api) : api_(api) {
+    api.check(api.exchange_capture_mode(&mode_), "cuThreadExchangeStreamCaptureMode");
+  }
+  relaxed_capture(const relaxed_capture&) = delete;
+  relaxed_capture& operator=(const relaxed_capture&) = delete;
+  ~relaxed_capture() { api_.exchange_capture_mode(&mode_); }
+
+ private:
+  const driver& api_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 // Opens and initialises libcuda.so.1. With no GPU to use, returns nothing and says why in `absent`;
 // a GPU that is present but cannot be used is an error.
 std::optional<driver> open_driver(std::string& absent);

@@ -23,6 +23,10 @@ std::array<std::uint64_t, N> attributes_of(const driver& api, address at,
   return values;
 }
 
+std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
+  return attributes_of(api, at, std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
+}
+
 }  // namespace
 
 region ask_about(const driver& api, address at, int device) {
@@ -46,9 +50,7 @@ region ask_about(const driver& api, address at, int device) {
   }
   // The range of virtual memory is its whole reservation, whose mappings may differ in every way.
   if (owner == 0 && pool == 0 && managed == 0) {
-    const auto [mapping, mapping_size] = attributes_of(
-        api, at,
-        std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
+    const auto [mapping, mapping_size] = mapping_of(api, at);
     if (at - mapping < mapping_size) {
       found.continues = mapping + mapping_size < found.end;
       found.begin = std::max<address>(found.begin, mapping);
@@ -75,7 +77,28 @@ region cuda_context::region_at(address at) {
   return found;
 }
 
+bool cuda_context::is_pageable(address at) {
+  return attributes_of(api_, at, std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE})[0] == 0;
+}
+
+// The driver carves small allocations out of one mapping, so they differ only in their bounds.
+region cuda_context::next_region(address at, region& mapping) {
+  if (at >= mapping.begin && at < mapping.end) {
+    const auto [begin, size] = attributes_of(api_, at, std::array{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE});
+    if (at - begin < size && begin >= mapping.begin && size <= mapping.end - begin) {
+      return {begin, begin + size, mapping.kind, mapping.reachable, false, mapping.device};
+    }
+  }
+  const region found = region_at(at);
+  if (found.kind == space::device) {
+    const auto [begin, size] = mapping_of(api_, at);
+    mapping = {begin, begin + size, found.kind, found.reachable, false, found.device};
+  }
+  return found;
+}
+
 void* cuda_context::allocate(std::size_t size, space kind) {
+  const relaxed_capture relaxed(api_);
   CUdeviceptr memory = 0;
   if (kind == space::pinned) {
     void* host = nullptr;
@@ -93,6 +116,7 @@ void* cuda_context::allocate(std::size_t size, space kind) {
 }
 
 void cuda_context::release(void* memory, space kind) {
+  const relaxed_capture relaxed(api_);
   const residents_paused paused;
   if (kind == space::pinned) {
     api_.check(api_.mem_free_host(memory), "cuMemFreeHost");
@@ -102,18 +126,21 @@ void cuda_context::release(void* memory, space kind) {
 }
 
 address cuda_context::device_address_of(void* pinned) {
+  const relaxed_capture relaxed(api_);
   CUdeviceptr device = 0;
   api_.check(api_.mem_host_get_device_pointer(&device, pinned, 0), "cuMemHostGetDevicePointer");
   return device;
 }
 
 void cuda_context::register_host(void* memory, std::size_t size) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.mem_host_register(memory, size,
                                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
              "cuMemHostRegister");
 }
 
 void cuda_context::unregister_host(void* memory) {
+  const relaxed_capture relaxed(api_);
   const residents_paused paused;
   api_.check(api_.mem_host_unregister(memory), "cuMemHostUnregister");
 }
@@ -148,6 +175,7 @@ CUmemoryPool cuda_context::pool() {
 }
 
 void* cuda_context::allocate_in_stream(std::size_t size, cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   CUdeviceptr memory = 0;
   api_.check(api_.mem_alloc_from_pool_async(&memory, size, pool(), static_cast<CUstream>(stream)),
              "cuMemAllocFromPoolAsync");
@@ -155,11 +183,13 @@ void* cuda_context::allocate_in_stream(std::size_t size, cbx_stream stream) {
 }
 
 void cuda_context::release_in_stream(void* memory, cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.mem_free_async(address_of(memory), static_cast<CUstream>(stream)),
              "cuMemFreeAsync");
 }
 
 void cuda_context::trim_pool() {
+  const relaxed_capture relaxed(api_);
   if (CUmemoryPool made = pool_) {
     const residents_paused paused;
     api_.check(api_.mem_pool_trim_to(made, 0), "cuMemPoolTrimTo");

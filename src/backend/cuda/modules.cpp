@@ -43,6 +43,7 @@ const cuda_context::module& cuda_context::module_of(const kernel_image& image) {
   if (const module* known = find_module(image)) {
     return *known;
   }
+  const relaxed_capture relaxed(api_);
   auto added = std::make_unique<module>();
   added->image = &image;
   added->functions.resize(image.kernels.size());

@@ -21,20 +21,24 @@ bool is_done(const driver& api, CUresult result, const char* call) {
 }  // namespace
 
 cbx_stream cuda_context::create_stream() {
+  const relaxed_capture relaxed(api_);
   CUstream stream = nullptr;
   api_.check(api_.stream_create(&stream, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
   return stream;
 }
 
 void cuda_context::destroy_stream(cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.stream_destroy(as_stream(stream)), "cuStreamDestroy");
 }
 
 bool cuda_context::stream_done(cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   return is_done(api_, api_.stream_query(as_stream(stream)), "cuStreamQuery");
 }
 
 void cuda_context::sync_stream(cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.stream_synchronize(as_stream(stream)), "cuStreamSynchronize");
 }
 
@@ -76,12 +80,14 @@ void cuda_context::give_to_graph(cbx_stream stream, host_function release, void*
 }
 
 cbx_event cuda_context::create_event() {
+  const relaxed_capture relaxed(api_);
   CUevent event = nullptr;
   api_.check(api_.event_create(&event, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
   return event;
 }
 
 void cuda_context::destroy_event(cbx_event event) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.event_destroy(as_event(event)), "cuEventDestroy");
 }
 
@@ -90,10 +96,12 @@ void cuda_context::record_event(cbx_event event, cbx_stream stream) {
 }
 
 bool cuda_context::event_done(cbx_event event) {
+  const relaxed_capture relaxed(api_);
   return is_done(api_, api_.event_query(as_event(event)), "cuEventQuery");
 }
 
 void cuda_context::sync_event(cbx_event event) {
+  const relaxed_capture relaxed(api_);
   api_.check(api_.event_synchronize(as_event(event)), "cuEventSynchronize");
 }
 
@@ -108,6 +116,7 @@ void cuda_context::copy(const chunk& bytes, cbx_stream stream) {
 }
 
 bool cuda_context::try_copy(const chunk& bytes, cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   const CUresult result = api_.memcpy_async(address_of(bytes.dst), address_of(bytes.src),
                                             bytes.size, as_stream(stream));
   if (result == CUDA_ERROR_INVALID_VALUE) {
@@ -118,6 +127,7 @@ bool cuda_context::try_copy(const chunk& bytes, cbx_stream stream) {
 }
 
 void cuda_context::copy_batch(chunk_span entries, cbx_stream stream) {
+  const relaxed_capture relaxed(api_);
   std::array<CUdeviceptr, batch_limit> dsts;
   std::array<CUdeviceptr, batch_limit> srcs;
   std::array<std::size_t, batch_limit> sizes;

@@ -28,8 +28,7 @@ struct list_header {
   u32 words_per_block;
   u8 tile_shift;
   u8 anchor_on_src;
-  u8 payload_follows;  // each `src` is an offset from the start of the table
-  u8 reserved;
+  
 };
 
 // A table in memory.
@@ -48,12 +47,12 @@ struct even_arguments {
   u32 words_per_piece;
 };
 
-// A table, and perhaps its payload, in the arguments themselves: no staging, and no read across the
+// A table in the arguments themselves: no staging, and no read across the
 // bus. A launch costs more as they grow, hence two sizes; 4 KiB is the limit of CUDA 12.0.
 template <std::size_t Size>
-struct alignas(word_size) inline_arguments {
+struct inline_arguments {
   list_header header;
-  unsigned char table[Size - sizeof(list_header)];
+  piece table[(Size - sizeof(list_header)) / sizeof(piece)];
 };
 using small_arguments = inline_arguments<1024>;
 using large_arguments = inline_arguments<4096>;
@@ -78,7 +77,6 @@ template <u32 InFlight>
 CBX_ANYWHERE void copy_pieces(const block& self, const list_shared& shared, u32 count,
                               const list_header header) {
   self.each_thread([&](u32 thread) {
-    const u64 src_base = header.payload_follows != 0 ? reinterpret_cast<u64>(&shared) : 0;
     const bool on_src = header.anchor_on_src != 0;
     const piece& last = shared.pieces[count - 1];
     const u32 end =
@@ -89,7 +87,7 @@ CBX_ANYWHERE void copy_pieces(const block& self, const list_shared& shared, u32 
           owner =
               find_owner(owner, count, index, [&](u32 i) { return shared.pieces[i].first_word; });
           const piece& one = shared.pieces[owner];
-          return word_of(one.dst, one.src + src_base, one.size, index - one.first_word, on_src,
+          return word_of(one.dst, one.src, one.size, index - one.first_word, on_src,
                          header.tile_shift);
         });
   });
@@ -142,7 +140,7 @@ CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_argumen
 template <std::size_t Size>
 CBX_ANYWHERE void run(const block& self, list_shared& shared,
                       const inline_arguments<Size>& arguments) {
-  self.fetch(&shared, reinterpret_cast<u64>(arguments.table), sizeof arguments.table);
+  self.fetch(&shared, reinterpret_cast<u64>(arguments.table), arguments.header.pieces * static_cast<u32>(sizeof(piece)));
   // With at most a word for each thread, the shorter code is the faster.
   if (arguments.header.words_per_block <= block_threads) {
     copy_pieces<1>(self, shared, arguments.header.pieces, arguments.header);
