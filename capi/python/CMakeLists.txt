@@ -1,0 +1,35 @@
+# The Python package's extension and its copy of the library. pip runs this; see docs/python.md.
+cmake_minimum_required(VERSION 3.22)
+project(cbx_python LANGUAGES CXX)
+
+set(CBX_PREBUILT "" CACHE FILEPATH "A libcbx.so.1 to put in the package, instead of building one")
+option(CBX_WERROR "Treat compiler warnings as errors" OFF)
+
+cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
+if(CBX_PREBUILT)
+  if(NOT EXISTS "${CBX_PREBUILT}" OR NOT IS_ABSOLUTE "${CBX_PREBUILT}")
+    message(FATAL_ERROR "CBX_PREBUILT is '${CBX_PREBUILT}'; give the full path of a libcbx.so.1")
+  endif()
+  file(REAL_PATH "${CBX_PREBUILT}" library)
+  add_library(cbx::cbx SHARED IMPORTED)
+  set_target_properties(cbx::cbx PROPERTIES
+    IMPORTED_LOCATION "${library}" INTERFACE_INCLUDE_DIRECTORIES "${root}/include")
+else()
+  add_subdirectory("${root}" library EXCLUDE_FROM_ALL)
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
+nanobind_add_module(_core NB_DOMAIN cbx NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_compile_features(_core PRIVATE cxx_std_20)
+target_compile_options(_core PRIVATE
+  -O2 -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")
+target_link_libraries(_core PRIVATE cbx::cbx)
+set_target_properties(_core PROPERTIES
+  INSTALL_RPATH "$ORIGIN" UNITY_BUILD ON CXX_SCAN_FOR_MODULES OFF)
+
+install(TARGETS _core LIBRARY DESTINATION cbx COMPONENT cbx_python)
+# A wheel holds no links, so the file itself takes the soname.
+install(FILES "$<TARGET_FILE:cbx::cbx>" DESTINATION cbx RENAME libcbx.so.1 COMPONENT cbx_python)

@@ -1,0 +1,78 @@
+"""Many small copies between host and GPU, at close to the speed of one large copy.
+
+`cbx.copy(dsts, srcs)` takes two arrays, or two lists of them, from torch, CuPy, NumPy or anything
+with DLPack or the buffer protocol. With no GPU everything runs on the host.
+"""
+
+from ._library import version as __version__
+
+# isort: split
+from ._array import Array, empty, pin
+from ._constants import Access, Kind, Mode, Order, Route, Space
+from ._copy import copy, copy_device_list, copy_indexed, explain
+from ._devices import Capabilities, capabilities, current_device, device_count
+from ._errors import (
+    Error,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    TimedOutError,
+    UnsupportedError,
+)
+from ._layout import ArrayLike
+from ._mapping import Mapping, Variable
+from ._options import Options, Report
+from ._plans import IndexedPlan, Plan
+from ._ring import Ring, RingInfo, RingResult
+from ._settings import Counters, Setting, counters, get_setting, set_setting, settings
+from ._spaces import can_use, can_use_space, space_of, trim
+from ._streams import Stream, StreamLike, synchronize, warm_up
+
+__all__ = [
+    "Access",
+    "Array",
+    "ArrayLike",
+    "Capabilities",
+    "Counters",
+    "Error",
+    "IndexedPlan",
+    "InvalidArgumentError",
+    "Kind",
+    "Mapping",
+    "Mode",
+    "Options",
+    "Order",
+    "OutOfMemoryError",
+    "Plan",
+    "Report",
+    "Ring",
+    "RingInfo",
+    "RingResult",
+    "Route",
+    "Setting",
+    "Space",
+    "Stream",
+    "StreamLike",
+    "TimedOutError",
+    "UnsupportedError",
+    "Variable",
+    "__version__",
+    "can_use",
+    "can_use_space",
+    "capabilities",
+    "copy",
+    "copy_device_list",
+    "copy_indexed",
+    "counters",
+    "current_device",
+    "device_count",
+    "empty",
+    "explain",
+    "get_setting",
+    "pin",
+    "set_setting",
+    "settings",
+    "space_of",
+    "synchronize",
+    "trim",
+    "warm_up",
+]

@@ -1,0 +1,57 @@
+"""The frameworks that have a current stream. cbx imports neither: their arrays bring them."""
+
+import functools
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ._layout import ON_HOST
+
+
+class Framework(ABC):
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    @abstractmethod
+    def current_stream(self, device: int) -> tuple[int, object]:
+        """The handle, and whatever keeps it valid."""
+
+    def current_device(self) -> int:
+        """Where work on host arrays alone goes, or ON_HOST if the framework has no say."""
+        return ON_HOST
+
+
+class Torch(Framework):
+    def current_stream(self, device: int) -> tuple[int, object]:
+        # The public call builds an object, which takes several microseconds.
+        raw = getattr(self.module._C, "_cuda_getCurrentRawStream", None)
+        return raw(device) if raw else self.module.cuda.current_stream(device).cuda_stream, None
+
+    def current_device(self) -> int:
+        cuda = self.module.cuda
+        return int(cuda.current_device()) if cuda.is_initialized() else ON_HOST
+
+    def export(self, tensor: Any) -> object:
+        """For versions before 2.10, which lack DLPack's C exchange table."""
+        return self.module.utils.dlpack.to_dlpack(tensor)
+
+    def check_tensor(self, tensor: Any, autograd_tracks_write: bool) -> None:
+        if tensor.is_conj() or tensor.is_neg():
+            raise ValueError(
+                "its conjugate or negative bit is set, so its memory does not hold its values; "
+                "use resolve_conj() and resolve_neg()"
+            )
+        if autograd_tracks_write and self.module.is_grad_enabled():
+            raise ValueError(
+                "it requires grad, and autograd would not see the copy; use torch.no_grad()"
+            )
+
+
+class CuPy(Framework):
+    def current_stream(self, device: int) -> tuple[int, object]:
+        stream = self.module.cuda.get_current_stream(device)
+        return stream.ptr, stream
+
+
+# One of each, since the extension tells frameworks apart by identity.
+torch_of = functools.cache(Torch)
+cupy_of = functools.cache(CuPy)

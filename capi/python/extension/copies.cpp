@@ -1,0 +1,285 @@
+// Lists of arrays as the library's chunks, views and tensor pairs, and the calls that take them.
+#include <algorithm>
+
+#include "operands.hpp"
+
+namespace cbx::python {
+namespace {
+
+bool is_list(nb::handle value) {
+  return nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+}
+
+struct array_pair {
+  label dst_label;
+  label src_label;
+  layout dst;
+  layout src;
+
+  [[noreturn]] void mismatch(const char* what, nb::handle of_dst, nb::handle of_src) const {
+    refuse(dst_label.text() + " has " + what + " " + nb::str(of_dst).c_str() + ", but " +
+               src_label.text() + " has " + nb::str(of_src).c_str(),
+           dst_label.item);
+  }
+
+  void require_alike(const char* what, std::size_t first) const {
+    if ((!dst.type.is(src.type) && !dst.type.equal(src.type)) ||
+        dst.element_size != src.element_size) {
+      mismatch("type", dst.type, src.type);
+    }
+    if (!std::equal(dst.shape.data() + first, dst.shape.data() + dst.rank, src.shape.data() + first,
+                    src.shape.data() + src.rank)) {
+      mismatch(what, dst.shape_tuple(first), src.shape_tuple(first));
+    }
+  }
+
+  // Whether the dimensions from `first` on are one range, in the same order on both sides.
+  bool flat(std::size_t first) const {
+    for (std::size_t axis = first; axis < dst.rank; ++axis) {
+      if (dst.shape[axis] > 1 && dst.strides[axis] != src.strides[axis]) {
+        return dst.bytes(first) == 0;
+      }
+    }
+    return dst.dense(first);
+  }
+};
+
+// Takes two arrays or two lists.
+template <class Visit>
+void for_each_pair(operands& held, nb::handle dsts, nb::handle srcs, Visit visit) {
+  const auto add = [&](nb::handle dst, label dst_label, nb::handle src, label src_label) {
+    visit(array_pair{dst_label, src_label, held.add(dst, dst_label, true),
+                     held.add(src, src_label, false)});
+  };
+  if (is_list(dsts) != is_list(srcs)) {
+    refuse(std::string(is_list(dsts) ? "dsts is a list and srcs" : "srcs is a list and dsts") +
+           " is not; give two arrays or two lists of arrays");
+  }
+  if (!is_list(dsts)) {
+    return add(dsts, {"dst"}, srcs, {"src"});
+  }
+  // Reading an array can run Python code, which could change a list.
+  const nb::tuple to(dsts);
+  const nb::tuple from(srcs);
+  if (to.size() != from.size()) {
+    refuse("dsts has " + std::to_string(to.size()) + " arrays, but srcs has " +
+           std::to_string(from.size()));
+  }
+  for (std::size_t item = 0; item < to.size(); ++item) {
+    add(to[item], {"dsts", item}, from[item], {"srcs", item});
+  }
+}
+
+// Dimensions of one element go: frameworks give them any stride.
+cbx_view view_of(const layout& array) {
+  cbx_view view{array.data, array.element_size, 0, {}, {}};
+  for (std::size_t axis = 0; axis < array.rank; ++axis) {
+    if (array.shape[axis] != 1) {
+      view.shape[view.rank] = array.shape[axis];
+      view.strides[view.rank++] = array.strides[axis];
+    }
+  }
+  return view;
+}
+
+cbx_view view_of(const void* data, std::size_t size) {
+  return {const_cast<void*>(data), 1, 1, {size}, {1}};
+}
+
+// A list of chunks or, once a pair is strided, of views. Either way entry N is item N.
+class pairs : public operands {
+ public:
+  pairs(nb::handle dsts, nb::handle srcs) {
+    for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
+      pair.require_alike("shape", 0);
+      if (pair.flat(0)) {
+        chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.bytes()});
+        return;
+      }
+      if (!strided()) {
+        first_strided_ = pair.dst_label;
+      }
+      turn_chunks_into_views();
+      dsts_.push_back(view_of(pair.dst));
+      srcs_.push_back(view_of(pair.src));
+    });
+    if (strided()) {
+      turn_chunks_into_views();
+    }
+  }
+
+  nb::tuple copy(const nb::tuple& options, address stream) const {
+    request asked(options);
+    return asked.finish(strided() ? without_gil(cbx_copy_strided, dsts_.data(), srcs_.data(),
+                                                dsts_.size(), asked.options(), pointer(stream))
+                                  : without_gil(cbx_copy_bytes_ex, chunks_.data(), chunks_.size(),
+                                                asked.options(), pointer(stream)));
+  }
+
+  address plan(const nb::tuple& options, address stream) const {
+    request asked(options);
+    cbx_plan* made = nullptr;
+    asked.finish(strided() ? without_gil(cbx_plan_create_strided, dsts_.data(), srcs_.data(),
+                                         dsts_.size(), asked.options(), pointer(stream), &made)
+                           : without_gil(cbx_plan_create, chunks_.data(), chunks_.size(),
+                                         asked.options(), pointer(stream), &made));
+    return address_of(made);
+  }
+
+  nb::str explain(const nb::tuple& options, address stream) const {
+    if (strided()) {
+      throw failure(CBX_ERROR_UNSUPPORTED,
+                    first_strided_.text() +
+                        " or its source is strided, and only contiguous arrays can be explained; "
+                        "the Report of a copy says how strided ones moved",
+                    first_strided_.item);
+    }
+    request asked(options);
+    std::string text;
+    std::size_t length = 1023;
+    while (length >= text.size()) {
+      text.resize(length + 1);
+      asked.finish(without_gil(cbx_copy_explain, chunks_.data(), chunks_.size(), asked.options(),
+                               pointer(stream), text.data(), text.size(), &length));
+    }
+    return nb::str(text.data(), length);
+  }
+
+ private:
+  bool strided() const { return !dsts_.empty(); }
+
+  void turn_chunks_into_views() {
+    for (const cbx_chunk& chunk : chunks_) {
+      dsts_.push_back(view_of(chunk.dst, chunk.size));
+      srcs_.push_back(view_of(chunk.src, chunk.size));
+    }
+    chunks_.clear();
+  }
+
+  std::vector<cbx_chunk> chunks_;
+  std::vector<cbx_view> dsts_;
+  std::vector<cbx_view> srcs_;
+  label first_strided_{""};
+};
+
+std::size_t block_stride(const layout& tensor, label called) {
+  const std::size_t block = tensor.bytes(1);
+  if (tensor.shape[0] <= 1 || block == 0) {
+    return block;
+  }
+  if (tensor.strides[0] < static_cast<std::ptrdiff_t>(block)) {
+    refuse(called.text() + ": its blocks overlap or run backwards", called.item);
+  }
+  return static_cast<std::size_t>(tensor.strides[0]);
+}
+
+// From the tuple that _indices.py packs.
+cbx_indices indices_of(const nb::tuple& packed) {
+  auto indices = sized<cbx_indices>();
+  indices.index_size = nb::cast<std::uint32_t>(packed[0]);
+  indices.dst = pointer(nb::cast<address>(packed[1]));
+  indices.src = pointer(nb::cast<address>(packed[2]));
+  indices.count = nb::cast<std::size_t>(packed[3]);
+  indices.status = pointer<std::uint32_t>(nb::cast<address>(packed[4]));
+  return indices;
+}
+
+// Pairs of tensors whose first dimension numbers their blocks.
+class blocks : public operands {
+ public:
+  blocks(nb::handle dsts, nb::handle srcs) {
+    for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
+      const auto& [dst_label, src_label, dst, src] = pair;
+      if (dst.rank == 0 || src.rank == 0) {
+        refuse((dst.rank == 0 ? dst_label : src_label).text() + " has no dimension to index",
+               dst_label.item);
+      }
+      pair.require_alike("blocks of shape", 1);
+      if (!pair.flat(1)) {
+        refuse("the blocks of " + dst_label.text() + " and " + src_label.text() +
+                   " must be contiguous, with their dimensions in the same order",
+               dst_label.item);
+      }
+      tensors_.push_back({dst.data, src.data, dst.bytes(1), block_stride(dst, dst_label),
+                          block_stride(src, src_label), dst.shape[0], src.shape[0]});
+    });
+  }
+
+  nb::tuple copy(const nb::tuple& packed, const nb::tuple& options, address stream) const {
+    request asked(options);
+    const cbx_indices indices = indices_of(packed);
+    return asked.finish(without_gil(cbx_copy_indexed, tensors_.data(), tensors_.size(), &indices,
+                                    asked.options(), pointer(stream)));
+  }
+
+  address plan(const nb::tuple& options, address stream) const {
+    request asked(options);
+    cbx_plan* made = nullptr;
+    asked.finish(without_gil(cbx_plan_create_indexed, tensors_.data(), tensors_.size(),
+                             asked.options(), pointer(stream), &made));
+    return address_of(made);
+  }
+
+ private:
+  std::vector<cbx_tensor_pair> tensors_;
+};
+
+nb::tuple launch(address plan, address stream) {
+  request asked;
+  return asked.finish(
+      without_gil(cbx_plan_launch, pointer<cbx_plan>(plan), asked.report(), pointer(stream)));
+}
+
+nb::tuple launch_indexed(address plan, const nb::tuple& packed, address stream) {
+  request asked;
+  const cbx_indices indices = indices_of(packed);
+  return asked.finish(without_gil(cbx_plan_launch_indexed, pointer<cbx_plan>(plan), &indices,
+                                  asked.report(), pointer(stream)));
+}
+
+nb::tuple copy_device_list(address chunks, address count, std::size_t capacity,
+                           const nb::tuple& options, address stream) {
+  request asked(options);
+  return asked.finish(without_gil(cbx_copy_device_list, pointer<cbx_chunk>(chunks),
+                                  pointer<std::uint64_t>(count), capacity, asked.options(),
+                                  pointer(stream)));
+}
+
+// An object with __dlpack__, for a cbx.Array. Its strides are in elements.
+template <class... Access>
+nb::object lend(nb::handle owner, address data, const nb::tuple& type, const nb::tuple& shape,
+                const nb::tuple& strides, int device_type, int device) {
+  std::vector<std::size_t> extents(shape.size());
+  std::vector<std::int64_t> steps(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    extents[axis] = nb::cast<std::size_t>(shape[axis]);
+    steps[axis] = nb::cast<std::int64_t>(strides[axis]);
+  }
+  const dlpack::dtype element{nb::cast<std::uint8_t>(type[0]), nb::cast<std::uint8_t>(type[1]), 1};
+  return nb::cast(
+      nb::ndarray<nb::array_api, Access...>(pointer(data), extents.size(), extents.data(), owner,
+                                            steps.data(), element, device_type, device),
+      nb::rv_policy::reference);
+}
+
+}  // namespace
+
+void bind_copies(nb::module_& module) {
+  nb::class_<pairs, operands>(module, "Pairs")
+      .def(nb::init<nb::handle, nb::handle>(), nb::arg().none(), nb::arg().none())
+      .def("copy", &pairs::copy)
+      .def("plan", &pairs::plan)
+      .def("explain", &pairs::explain);
+  nb::class_<blocks, operands>(module, "Blocks")
+      .def(nb::init<nb::handle, nb::handle>(), nb::arg().none(), nb::arg().none())
+      .def("copy", &blocks::copy)
+      .def("plan", &blocks::plan);
+  module.def("plan_launch", launch);
+  module.def("plan_launch_indexed", launch_indexed);
+  module.def("plan_destroy", [](address plan) { call(cbx_plan_destroy, pointer<cbx_plan>(plan)); });
+  module.def("copy_device_list", copy_device_list);
+  module.def("lend", lend<>);
+  module.def("lend_read_only", lend<nb::ro>);
+}
+
+}  // namespace cbx::python

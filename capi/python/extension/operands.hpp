@@ -1,0 +1,79 @@
+// Reads the layouts of Python's arrays, and keeps their memory alive.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "dlpack.hpp"
+#include "support.hpp"
+
+namespace cbx::python {
+
+constexpr int on_host = -1;
+
+struct layout {
+  std::byte* data = nullptr;
+  nb::object type;  // its name, such as "float32"
+  std::size_t element_size = 0;
+  std::size_t rank = 0;
+  std::array<std::size_t, CBX_MAX_RANK> shape;
+  std::array<std::ptrdiff_t, CBX_MAX_RANK> strides;  // in bytes
+  int device = on_host;
+  bool read_only = false;
+
+  // These two look at the dimensions from `first` on. Dense elements fill one range, in any order.
+  std::size_t bytes(std::size_t first = 0) const;
+  bool dense(std::size_t first = 0) const;
+
+  nb::tuple shape_tuple(std::size_t first = 0) const;
+};
+
+// What to call an array in an error: "srcs[3]", or "src" if it is in no list.
+struct label {
+  const char* name;
+  std::uint64_t item = no_item;
+
+  std::string text() const;
+};
+
+// The arrays of one call.
+class operands {
+ public:
+  operands() = default;
+  operands(const operands&) = delete;
+  operands& operator=(const operands&) = delete;
+  ~operands();
+
+  layout add(nb::handle array, label called, bool written);
+
+  // Each (framework, device) that holds an array, in the order met.
+  nb::list homes() const;
+  // An (order, array) for each device array whose producer must be told the stream.
+  nb::list awaited() const { return awaited_; }
+
+ private:
+  // A Reader of _readers.py, unpacked.
+  struct reader {
+    nb::object type;
+    nb::object describe;
+    nb::object framework;
+    nb::object order;
+    nb::object check_tensor;
+    const dlpack::exchange_api* exchange;
+    bool tries_buffer;
+  };
+
+  const reader& reader_of(nb::handle array);
+  void read(nb::handle array, bool written, layout& out);
+  bool read_buffer(nb::handle array, layout& out);
+  void hold_tensor(const reader& how, nb::handle tensor, const layout& found, bool written);
+
+  std::deque<reader> readers_;
+  std::vector<std::pair<nb::handle, int>> homes_;
+  nb::list awaited_;
+  std::vector<nb::object> owners_;
+  std::deque<Py_buffer> buffers_;  // an exporter may point into one, so they never move
+};
+
+}  // namespace cbx::python

@@ -1,0 +1,112 @@
+// How the extension calls the library and reports failures.
+#pragma once
+
+#include <cbx/cbx.h>
+#include <nanobind/nanobind.h>
+
+#if __has_include(<cbx/mapping.h>)
+#include <cbx/mapping.h>
+#endif
+#if __has_include(<cbx/ring.h>)
+#include <cbx/ring.h>
+#endif
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace cbx::python {
+
+namespace nb = nanobind;
+
+// Pointers and handles are integers in Python.
+using address = std::uintptr_t;
+
+template <class T = void>
+T* pointer(address value) {
+  return reinterpret_cast<T*>(value);
+}
+
+inline address address_of(const void* value) { return reinterpret_cast<address>(value); }
+
+constexpr std::uint64_t no_item = UINT64_MAX;
+
+// Becomes a cbx.Error.
+struct failure : std::runtime_error {
+  failure(cbx_status status, const std::string& message, std::uint64_t item)
+      : std::runtime_error(message), status(status), item(item) {}
+
+  cbx_status status;
+  std::uint64_t item;
+};
+
+[[noreturn]] inline void refuse(const std::string& message, std::uint64_t item = no_item) {
+  throw failure(CBX_ERROR_INVALID_ARGUMENT, message, item);
+}
+
+inline void check(cbx_status status, std::uint64_t item = no_item) {
+  if (status != CBX_OK) {
+    throw failure(status, cbx_last_error(), item);
+  }
+}
+
+// Any call that reaches the driver can block behind another thread's, so none holds the GIL.
+template <class... Parameters, class... Arguments>
+cbx_status without_gil(cbx_status (*function)(Parameters...), Arguments... arguments) {
+  const nb::gil_scoped_release released;
+  return function(arguments...);
+}
+
+template <class... Parameters, class... Arguments>
+void call(cbx_status (*function)(Parameters...), Arguments... arguments) {
+  check(without_gil(function, arguments...));
+}
+
+template <class Struct>
+Struct sized() {
+  Struct blank{};
+  blank.struct_size = sizeof blank;
+  return blank;
+}
+
+// The options of one call, from the tuple that _options.py packs, and its report.
+class request {
+ public:
+  request() {
+    report_.failed_chunk = no_item;
+    options_.report = &report_;
+  }
+
+  explicit request(const nb::tuple& packed) : request() {
+    options_.order = nb::cast<std::uint32_t>(packed[0]);
+    options_.dst_space = nb::cast<std::uint32_t>(packed[1]);
+    options_.src_space = nb::cast<std::uint32_t>(packed[2]);
+    options_.route = nb::cast<std::uint32_t>(packed[3]);
+    options_.flags = nb::cast<std::uint32_t>(packed[4]);
+    options_.fresh = pointer(nb::cast<address>(packed[5]));
+    options_.fresh_size = nb::cast<std::size_t>(packed[6]);
+  }
+
+  request(const request&) = delete;
+  request& operator=(const request&) = delete;
+
+  const cbx_options* options() const { return &options_; }
+  cbx_report* report() { return &report_; }
+
+  // Throws, or gives the fields of a cbx.Report.
+  nb::tuple finish(cbx_status status) const {
+    check(status, report_.failed_chunk);
+    return nb::make_tuple(report_.routes, report_.transfers, report_.batch_calls,
+                          report_.kernel_launches, report_.runs, report_.coalesced_chunks,
+                          report_.staged_bytes);
+  }
+
+ private:
+  cbx_report report_ = sized<cbx_report>();
+  cbx_options options_ = sized<cbx_options>();
+};
+
+void bind_operands(nb::module_& module);
+void bind_copies(nb::module_& module);
+
+}  // namespace cbx::python

@@ -1,0 +1,34 @@
+# The package is built as users build it, by pip, around this build's library. It uses the python3
+# on the PATH, with pip, scikit-build-core, nanobind, NumPy and pytest.
+if(CBX_SANITIZE)  # A sanitizer has to be the first library loaded.
+  return()
+endif()
+
+set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
+set(work "${CMAKE_CURRENT_BINARY_DIR}")
+
+cbx_add_test_on(host python.wheel "${run}" wheel "${work}"
+  "-Ccmake.define.CBX_PREBUILT=$<TARGET_FILE:cbx>" "-Ccmake.define.CBX_WERROR=${CBX_WERROR}"
+  "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+set_tests_properties(python.wheel.host PROPERTIES FIXTURES_SETUP python_package TIMEOUT 900)
+
+foreach(target host 12.0 13.0 gpu)
+  cbx_add_test_on(${target} python "${run}" test "${work}")
+  set_tests_properties(python.${target} PROPERTIES FIXTURES_REQUIRED python_package)
+endforeach()
+foreach(framework torch cupy jax)
+  cbx_add_test_on(gpu python.${framework} "${run}" test "${work}" ${framework})
+  set_tests_properties(python.${framework}.gpu PROPERTIES FIXTURES_REQUIRED python_package)
+endforeach()
+
+# Never built: it puts the extension in compile_commands.json, for clang-tidy and editors.
+execute_process(
+  COMMAND python3 -c
+          "import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path('include'), sep=';')"
+  OUTPUT_VARIABLE headers OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(headers)
+  file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/capi/python/extension/*.cpp")
+  add_library(python_extension OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(python_extension SYSTEM PRIVATE ${headers})
+  target_link_libraries(python_extension PRIVATE cbx::cbx)
+endif()

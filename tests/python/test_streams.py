@@ -1,0 +1,226 @@
+"""Which stream a copy takes, and how long its memory lives."""
+
+import sys
+import threading
+import time
+import weakref
+from types import SimpleNamespace
+
+import cbx
+import numpy as np
+import pytest
+from fakes import FakeCuPy, FakeTorch, OnlyCudaInterface, OnlyDLPack
+from support import captured, eventually, fetched, gate, in_context, noise, placed, run_python, same
+
+pytestmark = pytest.mark.on("stand_in", "gpu")
+VALUES = noise(64)
+
+
+@pytest.fixture(params=[True, False], ids=["exchange", "capsules"])
+def torch(request, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", FakeTorch(request.param))
+    return sys.modules["torch"]
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", FakeCuPy())
+    return sys.modules["cupy"]
+
+
+def blank(space="pinned", device=None):
+    return placed(np.zeros_like(VALUES), space, device)
+
+
+def assert_queued_in(handle, src, device=0, **options):
+    """Downloads `src`, which holds VALUES, and checks that it waits behind this stream."""
+    dst = blank()
+    with gate(handle, device):
+        cbx.copy(dst, src, **options)
+        for each in range(cbx.device_count()):
+            if (handle, device) != (0, each):
+                with in_context(each):
+                    cbx.synchronize()
+        assert not np.asarray(dst).any()
+    with in_context(device):
+        cbx.synchronize(handle)
+    eventually(lambda: np.asarray(dst).all())
+    same(np.asarray(dst), VALUES)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda stream: stream,
+        lambda stream: stream.handle,
+        lambda stream: SimpleNamespace(cuda_stream=stream.handle),
+        lambda stream: SimpleNamespace(ptr=stream.handle),
+    ],
+)
+def test_a_given_stream(spell, stream):
+    assert_queued_in(stream.handle, placed(VALUES), stream=spell(stream))
+
+
+def test_the_current_stream(torch, cupy, stream):
+    torch.streams[0] = cupy.streams[0] = stream.handle
+    assert_queued_in(stream.handle, torch.Tensor(placed(VALUES)))
+    assert_queued_in(stream.handle, cupy.ndarray(placed(VALUES)))
+
+
+def test_a_given_stream_beats_the_current_one(torch, stream):
+    other, dst, src = cbx.Stream(), blank(), torch.Tensor(placed(VALUES))
+    torch.streams[0] = other.handle
+    with gate(other.handle):
+        cbx.copy(dst, src, stream=stream)
+        stream.synchronize()
+        same(np.asarray(dst), VALUES)
+
+
+def test_two_frameworks_streams_are_joined_before_and_after(torch, cupy, stream):
+    other = cbx.Stream()
+    torch.streams[0], cupy.streams[0] = stream.handle, other.handle
+    dst, src = torch.Tensor(blank("device")), cupy.ndarray(placed(VALUES))
+    for held, follower in (other, stream), (stream, other):
+        with gate(held.handle):
+            cbx.copy(dst, src)
+            assert not follower.done()
+        follower.synchronize()
+    same(fetched(dst.storage), VALUES)
+
+
+@pytest.mark.on("stand_in")
+def test_arrays_on_a_device_that_is_not_current(torch):
+    there, far = placed(VALUES, device=1), cbx.Stream(device=1)
+    assert (there.device, far.device) == (1, 1)
+    with in_context(0):
+        assert_queued_in(0, torch.Tensor(there), device=1)
+        assert_queued_in(0, there, device=1)
+        assert_queued_in(far.handle, there, device=1, stream=far)
+        assert cbx.current_device() == 0
+
+
+def test_other_producers_are_told_the_stream(stream):
+    src = OnlyDLPack(placed(VALUES))
+    same(fetched_from(src, stream), VALUES)
+    assert src.told[-1] == stream.handle
+    assert_queued_in(
+        stream.handle, OnlyCudaInterface(src.array, stream.handle), stream=cbx.Stream()
+    )
+
+
+def fetched_from(src, stream):
+    found = np.empty_like(VALUES)
+    cbx.copy(found, src, stream=stream)
+    return found
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_memory_lives_until_the_stream_has_passed_and_no_longer(planned, stream):
+    dst, src, memory = blank("device"), VALUES.copy(), cbx.empty(1)
+    alive = weakref.ref(src)
+    with gate(stream.handle):
+        if planned:
+            cbx.Plan(dst, src, order="stream").launch(stream=stream)
+        else:
+            cbx.copy([dst], [src], stream=stream, order="stream")
+        del src
+        cbx.copy(memory, b"x")
+        time.sleep(0.06)
+        assert alive() is not None
+    eventually(lambda: alive() is None)  # with no further call
+    same(fetched(dst), VALUES)
+
+
+def test_a_held_stream_does_not_delay_anothers_memory(stream):
+    dst, other_dst, pinned, src = blank("device"), blank("device"), blank(), VALUES.copy()
+    alive = weakref.ref(src)
+    with gate(stream.handle):
+        cbx.copy(dst, pinned, stream=stream)
+        cbx.copy(other_dst, src, stream=cbx.Stream())
+        del src
+        eventually(lambda: alive() is None)
+
+
+def test_a_buffer_cannot_be_resized_in_flight(stream):
+    dst, src = blank("device"), bytearray(VALUES)
+    with gate(stream.handle):
+        cbx.copy(dst, src, stream=stream, order="stream")
+        with pytest.raises(BufferError):
+            src.clear()
+
+
+def test_a_tensors_storage_is_held_though_the_tensor_takes_another(torch, stream):
+    memory, dst = placed(VALUES), blank()
+    tensor = torch.Tensor(memory[:])
+    alive = weakref.ref(tensor.storage)
+    with gate(stream.handle):
+        cbx.copy(dst, tensor, stream=stream)
+        tensor.storage = tensor.lent = None
+        assert alive() is not None
+    eventually(lambda: alive() is None)
+
+
+def test_tensors_that_are_refused(torch):
+    plain, tensor = cbx.empty(4, "complex64"), torch.Tensor(cbx.empty(4, "complex64"))
+    tensor.requires_grad = True
+    cbx.copy(plain, tensor)
+    with pytest.raises(ValueError, match=r"dst: it requires grad"):
+        cbx.copy(tensor, plain)
+    torch.grad_enabled = False
+    cbx.copy(tensor, plain)
+    tensor.conj = True
+    with pytest.raises(ValueError, match=r"src: its conjugate or negative bit"):
+        cbx.copy(plain, tensor)
+    wrapper = type("Wrapper", (torch.Tensor,), {"__torch_dispatch__": print})
+    with pytest.raises(TypeError, match="src: a Wrapper has no memory of its own"):
+        cbx.copy(plain, wrapper(plain))
+
+
+def test_a_host_copy_follows_its_stream_and_is_finished_on_return(stream):
+    device, middle, last = placed(VALUES), blank(), blank()
+    copier = threading.Thread(target=lambda: cbx.copy(last, middle, stream=stream))
+    with gate(stream.handle):
+        cbx.copy(middle, device, stream=stream)
+        copier.start()
+        copier.join(0.05)  # This thread runs, so the other has let go of the GIL.
+        assert copier.is_alive()
+    copier.join()
+    same(np.asarray(last), VALUES)
+
+
+def test_capture(stream):
+    src, middle, dst = blank(), blank("device"), blank()
+    with captured(stream) as replay:
+        cbx.copy(middle, src, stream=stream)
+        with pytest.raises(cbx.UnsupportedError, match="cannot be captured"):
+            cbx.copy(dst, src, stream=stream)
+        with pytest.raises(cbx.UnsupportedError):
+            cbx.copy(middle, VALUES, stream=stream)
+        cbx.copy(dst, middle, stream=stream)
+    for seed in 1, 2:
+        np.asarray(src)[:] = noise(64, seed=seed)
+        replay()
+        same(np.asarray(dst), noise(64, seed=seed))
+
+
+def test_exit_and_fork_with_work_in_flight():
+    done = run_python(
+        "-Wignore::DeprecationWarning",
+        "-c",
+        """
+import os, sys, cbx
+stream, device = cbx.Stream(), cbx.empty(1 << 22)
+plan, mapping = cbx.Plan(device, bytes(1 << 22)), cbx.Mapping([(bytearray(8), "to")])
+cbx.copy(bytearray(1 << 22), device, stream=stream, order="stream")
+if os.fork() == 0:
+    del plan, mapping, stream
+    try:
+        cbx.copy(device[:1], b"x")
+    except cbx.UnsupportedError as error:
+        print("forked" in str(error), flush=True)
+    os._exit(0)
+os.wait()
+cbx.copy(bytearray(1 << 22), device, stream=stream, order="stream")
+""",
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
