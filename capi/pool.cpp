@@ -1,7 +1,7 @@
 // Stream-ordered memory.
 #include "mapping/pool.hpp"
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include <map>
 #include <mutex>

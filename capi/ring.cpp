@@ -1,6 +1,6 @@
 #include "ring/ring.hpp"
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include "boundary.hpp"
 

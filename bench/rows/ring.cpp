@@ -1,5 +1,5 @@
 // Commands to a resident kernel, against launching one for each.
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <algorithm>
 #include <random>

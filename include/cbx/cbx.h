@@ -336,6 +336,58 @@ CBX_API cbx_status cbx_warm_up(cbx_stream stream);
  * whole device. */
 CBX_API cbx_status cbx_trim(void);
 
+/* ---- Stream-ordered memory ------------------------------------------------------------------- */
+
+/* Memory on the stream's device, aligned to 256 bytes, for work that is ordered after this call. It
+ * comes from cbx's own pool, which cbx_trim empties. A size of zero gives NULL. Does not wait. */
+CBX_API cbx_status cbx_alloc_async(size_t size, cbx_stream stream, void** ptr);
+
+/* Frees what cbx_alloc_async returned, once the stream has got this far; NULL is fine. Any stream
+ * will do that is ordered after the allocation and after every use. Does not wait.
+ *
+ * Under capture both calls become nodes of the graph, which cannot free memory from outside. */
+CBX_API cbx_status cbx_free_async(void* ptr, cbx_stream stream);
+
+/* ---- Memory spaces --------------------------------------------------------------------------- */
+
+/* The device that work in this stream runs on. */
+CBX_API cbx_status cbx_stream_device(cbx_stream stream, int32_t* device);
+
+/* The space of the byte at `ptr`, and the device that owns it: -1 for pageable and pinned memory.
+ * Either output may be NULL. An address that the driver does not know is called pageable, valid or
+ * not; NULL, and a reserved device address with nothing mapped, are CBX_SPACE_UNKNOWN. */
+CBX_API cbx_status cbx_pointer_space(const void* ptr, uint32_t* space, int32_t* device);
+
+/* An executor is what runs code: the number of a device, or this. */
+enum { CBX_EXECUTOR_HOST = -1 };
+
+/* Whether an executor can read and write memory where it lies.
+ *
+ *   memory    the host  its own device                  another device
+ *   pageable  NATIVE    REMOTE with pageable access (HMM or ATS), else NONE
+ *   pinned    NATIVE    REMOTE
+ *   device    NONE      NATIVE                          REMOTE with peer access, else NONE
+ *   managed   NATIVE    NATIVE                          NATIVE with concurrent managed access, else
+ *                                                       REMOTE
+ *
+ * A device without managed memory cannot use it, and one without concurrent managed access keeps
+ * the host out of it while any kernel runs. On the host back end every answer is NATIVE. */
+enum {
+  CBX_ACCESS_NONE,   /* it must be copied */
+  CBX_ACCESS_REMOTE, /* yes, but each access crosses a bus */
+  CBX_ACCESS_NATIVE  /* yes: it is the executor's own memory, or migrates there */
+};
+
+/* The CBX_ACCESS_ that the executor has now, at this very address: peer access counts only if it is
+ * enabled, and pinned memory only if the device has it at the host's address. NONE for
+ * CBX_SPACE_UNKNOWN. Starts the executor's primary context unless one of its own is current. */
+CBX_API cbx_status cbx_can_use(int32_t executor, const void* ptr, uint32_t* access);
+
+/* The same for memory that is yet to be allocated, on `device`, which is ignored for the host's two
+ * spaces. Peer access counts if the program could enable it. */
+CBX_API cbx_status cbx_can_use_space(int32_t executor, uint32_t space, int32_t device,
+                                     uint32_t* access);
+
 /* ---- Devices --------------------------------------------------------------------------------- */
 
 /* The host back end has one device. */
@@ -366,6 +418,273 @@ typedef struct cbx_capabilities {
 
 /* Describes a device. Loads the kernels into its primary context, to learn whether they load. */
 CBX_API cbx_status cbx_device_capabilities(int32_t device, cbx_capabilities* capabilities);
+
+/* ---- Mapping variables ----------------------------------------------------------------------- */
+/* What a runtime does around a kernel for `#pragma omp target map(...)`, and what a library does
+ * with a scalar that it takes by reference:
+ *
+ *   cbx_variable variables[2] = {{&alpha, 8, 0, CBX_MAP_TO}, {&sum, 8, 0, CBX_MAP_FROM}};
+ *   cbx_map(variables, 2, NULL, stream, addresses, NULL, &mapping);
+ *   kernel<<<blocks, threads, 0, stream>>>(addresses[0], addresses[1]);
+ *   cbx_unmap(mapping, NULL, stream);
+ */
+
+/* Which way a variable moves. Zero is no kind, so that a forgotten one is refused. */
+enum {
+  CBX_MAP_TO = 1, /* uploaded by cbx_map */
+  CBX_MAP_FROM,   /* downloaded by cbx_unmap; undefined on the device until it is written */
+  CBX_MAP_TOFROM, /* both */
+  CBX_MAP_ALLOC,  /* neither. Its pointer may be NULL, for scratch space with no host copy. */
+  CBX_MAP_VALUE   /* at most 8 bytes, which are its table entry, filled up with zeros */
+};
+
+/* What a variable's pointer is, and when its bytes are touched.
+ *
+ *   mode      points to         read                 written
+ *   HOST      host memory       before return        before return, which waits for the stream
+ *   DEVICE    device memory     by the caller's kernel, in place: the pointer is passed through
+ *   DEFERRED  host memory       in stream order      in stream order
+ *
+ * Host memory may be pageable, pinned or managed. In mode DEFERRED it may hold the result of
+ * earlier work in the stream, and must live until the stream has passed each call that touches it.
+ * Mode DEVICE takes whatever the stream's device can use; a CBX_MAP_VALUE is read from it in stream
+ * order. Uploads wait for the stream only as CBX_ORDER_DURING_CALL may, and never if there is no
+ * table, by-value variable or variable in mode HOST. */
+enum { CBX_POINTER_HOST, CBX_POINTER_DEVICE, CBX_POINTER_DEFERRED };
+
+typedef struct cbx_variable {
+  void* ptr; /* written through only by a download */
+  size_t size;
+  uint32_t alignment; /* of the device copy: a power of two, or 0 for that of `ptr`, up to 16 */
+  uint16_t kind;      /* CBX_MAP_ */
+  uint16_t mode;      /* CBX_POINTER_ */
+} cbx_variable;
+
+typedef struct cbx_mapping cbx_mapping;
+
+/* Gives the variables one fresh block on the stream's device, and uploads them. The small ones lie
+ * together and move as one transfer; those above CBX_COALESCE_MAX_CHUNK move on their own. The
+ * block is allocated in stream order, so no call here waits for another stream or for the device.
+ * The list may be freed on return.
+ *
+ * `addresses` may be NULL, or receives the device address of each of the `count` variables; that of
+ * a CBX_MAP_VALUE is its table entry. `table` may be NULL, or receives the device address of
+ * `count` 8-byte entries, each a variable's device address or its value, which go in the same
+ * upload.
+ *
+ * A range that is given twice, or lies inside another, shares that device copy, and bytes move if
+ * any variable that covers them says so. By-value and DEVICE variables share nothing. An empty
+ * variable has its address in the variable that holds its pointer, else NULL.
+ *
+ * Refused before anything is queued, with "variable N" and the cause: an unknown kind or mode, a
+ * bad size or alignment, a null pointer, a pointer that does not fit its mode, ranges that overlap
+ * in part, and shared ranges that differ in mode or cannot all be aligned. `*mapping` is then NULL.
+ *
+ * `options` may be NULL, here and below. Its route, flags and report work as for a copy, and
+ * failed_chunk is the variable at fault. Its order and `fresh` must be zero. The space of the host
+ * side (src_space for an upload, dst_space for a download) may be promised PAGEABLE or PINNED; that
+ * of the device side is not used.
+ *
+ * Under capture the graph owns the block and a copy of what is read before return. Downloads in
+ * mode HOST are refused there, and so is ending a mapping that was made outside capture. One that
+ * was made under capture can only be discarded outside it. */
+CBX_API cbx_status cbx_map(const cbx_variable* variables, size_t count, const cbx_options* options,
+                           cbx_stream stream, void** addresses, void** table,
+                           cbx_mapping** mapping);
+
+/* Copies `count` variables again, whatever their kinds: up for CBX_MAP_TO, down for CBX_MAP_FROM,
+ * each as its mode says. `indices` are positions in cbx_map's list, in any order; NULL means 0 to
+ * count - 1. By-value and DEVICE variables, and those with no host copy, are passed over.
+ *
+ * Here and below the stream may be any on the mapping's device that is ordered after cbx_map. */
+CBX_API cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction,
+                                      const size_t* indices, size_t count,
+                                      const cbx_options* options, cbx_stream stream);
+
+/* Downloads the FROM and TOFROM variables, the small ones as one transfer, and frees the block in
+ * stream order. Waits for the stream only to fill variables in mode HOST. After an error the
+ * mapping is still there, to be unmapped again or discarded. */
+CBX_API cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream);
+
+/* Frees the block in stream order, on any device's stream, and downloads nothing; NULL is fine.
+ * Does not wait. After an error the mapping is still there. One that is gone is refused by every
+ * call. */
+CBX_API cbx_status cbx_mapping_discard(cbx_mapping* mapping, cbx_stream stream);
+
+/* ---- Rings ----------------------------------------------------------------------------------- */
+/* Commands from the CPU to a resident kernel, and results back, with no driver call:
+ *
+ *   cbx_ring* ring;
+ *   cbx_ring_command command = {"hello", 5, CBX_RING_ECHO, 0, 0, 0};
+ *   cbx_ring_result result;
+ *   char reply[CBX_RING_SHORT];
+ *   cbx_ring_create(NULL, &ring);
+ *   cbx_ring_push(ring, &command, 1, CBX_RING_FOREVER, NULL);
+ *   cbx_ring_wait(ring, &result, reply, sizeof reply, 1000000);
+ *   cbx_ring_destroy(ring);
+ *
+ * Each command gets a ticket: 0, 1, 2 and so on. Commands run once, in ticket order, and results
+ * come back in that order. A handler sees what the pushing thread wrote before the push and what
+ * earlier commands wrote; whoever takes its result, or drains the ring, sees what it wrote (the
+ * handler can waive the first). A ring is ordered with no stream.
+ *
+ * A kernel that is idle for `idle_us` leaves the GPU ("parks"), and the next push launches it
+ * again. Until then it holds up cudaFree, cudaDeviceSynchronize and the first launch of a lazily
+ * loaded kernel; cbx_ring_pause sends it away at once. cbx does that itself where it needs to.
+ *
+ * Timeouts are in microseconds; a negative one never ends. A call that times out has changed
+ * nothing, unless it says otherwise. If the kernel traps or cannot be launched, the ring has
+ * failed: results that had arrived can still be taken, and whatever else needs the kernel returns
+ * CBX_ERROR_DRIVER. */
+typedef struct cbx_ring cbx_ring;
+
+enum {
+  CBX_RING_FOREVER = -1,
+  /* A command whose payload and result capacity are at most this many bytes travels fastest, and
+   * takes no buffer space. */
+  CBX_RING_SHORT = 24
+};
+
+/* Launches a kernel that calls cbx::serve_ring(port, handler) of <cbx/ring.cuh>, as one block of
+ * `threads` threads in `stream`. Returns 0, or an error code for cbx to report. It is called with
+ * the ring's context current, by cbx_ring_create and then by any thread whose cbx call wakes the
+ * ring, one at a time. It must not call cbx or wait for the GPU.
+ *
+ * On the host back end it runs on a thread of the ring's, and calls cbx::serve_ring_on_host. */
+typedef int32_t (*cbx_ring_launch)(void* port, uint32_t threads, cbx_stream stream,
+                                   void* user_data);
+
+/* All zero but struct_size means the defaults. */
+typedef struct cbx_ring_options {
+  uint32_t struct_size;
+  uint32_t capacity;      /* commands in flight, and results: a power of two, 2 to 2^20; 16384 */
+  uint32_t max_size;      /* the longest payload or result, at most 128 MiB; 64 KiB */
+  uint32_t buffer_size;   /* bytes of longer-than-short payloads in flight, and as many of results:
+                             from max_size to 1 GiB; the larger of 1 MiB and 4 x max_size */
+  uint32_t threads;       /* of the kernel: a multiple of 32 up to 1024; 256, or 1024 if built in */
+  uint32_t reserved;      /* zero */
+  int64_t idle_us;        /* 10000; CBX_RING_FOREVER never parks */
+  cbx_ring_launch launch; /* NULL for the built-in kernel */
+  void* user_data;
+} cbx_ring_options;
+
+/* Makes a ring in the context that cbx_alloc would use, and launches its kernel. `options` may be
+ * NULL. The device needs compute capability 7.0. */
+CBX_API cbx_status cbx_ring_create(const cbx_ring_options* options, cbx_ring** ring);
+
+/* Frees a ring that no other thread is using; NULL is fine. Commands in flight may or may not run:
+ * call cbx_ring_stop first to finish them. May wait for the whole device, as cbx_free does. If a
+ * handler does not return within 5 s, gives CBX_ERROR_TIMEOUT and leaves the ring's memory to the
+ * kernel. The handle is gone either way. */
+CBX_API cbx_status cbx_ring_destroy(cbx_ring* ring);
+
+/* The opcodes of the built-in kernel. Its pointers are to device, managed or pinned memory, and are
+ * not checked beyond NULL: a bad one is a fault in the context, as in any kernel. Copy and fill
+ * share the work among the command's threads. */
+enum {
+  CBX_RING_ECHO = 1, /* the result is the payload */
+  CBX_RING_COPY,     /* the payload is a cbx_chunk whose sides do not overlap */
+  CBX_RING_FILL      /* the payload is a cbx_ring_fill */
+};
+
+typedef struct cbx_ring_fill {
+  void* dst;
+  uint64_t pattern; /* its eight bytes repeat from dst on */
+  size_t size;      /* in bytes */
+} cbx_ring_fill;
+
+enum {
+  /* May run together with its neighbours that also have this flag. */
+  CBX_RING_INDEPENDENT = 1,
+  /* Gives no result. If it fails, it is counted in cbx_ring_info's `silent_failures`. */
+  CBX_RING_NO_RESULT = 2
+};
+
+typedef struct cbx_ring_command {
+  const void* payload; /* read before the push returns */
+  size_t size;
+  uint32_t opcode;          /* below 65536 */
+  uint32_t flags;           /* CBX_RING_INDEPENDENT, CBX_RING_NO_RESULT */
+  uint32_t threads;         /* that run the handler together, up to the ring's; 0 means 1 */
+  uint32_t result_capacity; /* room to keep for its result; CBX_RING_SHORT is always there */
+} cbx_ring_command;
+
+/* Pushes all the commands, with consecutive tickets, or none. `first_ticket` may be NULL.
+ *
+ * A push that finds the ring parked launches the kernel; if that fails, the next call says so.
+ *
+ * Waits while the ring is full, then gives CBX_ERROR_TIMEOUT, or CBX_ERROR_NOT_READY if the timeout
+ * is 0. A command holds its room until it has run, and a result until it is taken. Refused, with
+ * "command N" and the cause: a null or oversized payload, an unknown flag, too many threads, too
+ * large an opcode or result capacity. So is a list that would not fit in the empty ring. */
+CBX_API cbx_status cbx_ring_push(cbx_ring* ring, const cbx_ring_command* commands, size_t count,
+                                 int64_t timeout_us, uint64_t* first_ticket);
+
+/* Pushes a command in two steps, so that its payload can be built in place. Reserving ignores
+ * command->payload, and gives command->size bytes, aligned to 16, to be written until the ticket is
+ * committed or cancelled. Later commands can be pushed meanwhile, but do not run. A cancelled
+ * command does not run; its result, if it has one, says CBX_RING_CANCELLED. */
+CBX_API cbx_status cbx_ring_reserve(cbx_ring* ring, const cbx_ring_command* command,
+                                    int64_t timeout_us, void** payload, uint64_t* ticket);
+CBX_API cbx_status cbx_ring_commit(cbx_ring* ring, uint64_t ticket);
+CBX_API cbx_status cbx_ring_cancel(cbx_ring* ring, uint64_t ticket);
+
+/* How a command ended. The ring goes on after each of these. */
+enum {
+  CBX_RING_DONE,
+  CBX_RING_UNKNOWN_OPCODE,
+  CBX_RING_BAD_PAYLOAD,
+  CBX_RING_RESULT_TOO_LONG, /* for the command's result_capacity */
+  CBX_RING_CANCELLED,
+  CBX_RING_FIRST_USER_OUTCOME = 256 /* from here on they are the handlers' own */
+};
+
+typedef struct cbx_ring_result {
+  uint64_t ticket;
+  size_t size; /* of its data */
+  uint32_t opcode;
+  uint32_t outcome; /* CBX_RING_DONE and so on */
+} cbx_ring_result;
+
+/* Takes the oldest result, and copies its data to `data`. If that is longer than `capacity`, the
+ * call is refused, `result` is filled all the same, and the result stays in the ring. With no
+ * result to take, polling gives CBX_ERROR_NOT_READY; waiting gives CBX_ERROR_TIMEOUT in the end,
+ * and at once if the ring is stopped and owes none. A wait spins at first, and sleeps later. */
+CBX_API cbx_status cbx_ring_poll(cbx_ring* ring, cbx_ring_result* result, void* data,
+                                 size_t capacity);
+CBX_API cbx_status cbx_ring_wait(cbx_ring* ring, cbx_ring_result* result, void* data,
+                                 size_t capacity, int64_t timeout_us);
+
+/* Waits until every command that had a ticket when it was called has run. */
+CBX_API cbx_status cbx_ring_drain(cbx_ring* ring, int64_t timeout_us);
+
+/* Waits until the kernel has left the GPU, and keeps it away until each pause has had its resume.
+ * Commands can be pushed meanwhile, and wait in the ring. A pause that fails needs no resume. */
+CBX_API cbx_status cbx_ring_pause(cbx_ring* ring, int64_t timeout_us);
+CBX_API cbx_status cbx_ring_resume(cbx_ring* ring);
+
+/* Refuses new commands for good, drains the ring and waits until the kernel has left. Results can
+ * still be taken. After a timeout the ring stays closed, and the call can be repeated. */
+CBX_API cbx_status cbx_ring_stop(cbx_ring* ring, int64_t timeout_us);
+
+enum { CBX_RING_RUNNING, CBX_RING_PARKED, CBX_RING_PAUSED, CBX_RING_STOPPED, CBX_RING_FAILED };
+
+typedef struct cbx_ring_info {
+  uint32_t struct_size;
+  uint32_t state;    /* CBX_RING_RUNNING and so on */
+  uint32_t capacity; /* these five are the options, with the defaults filled in */
+  uint32_t max_size;
+  uint32_t buffer_size;
+  uint32_t threads;
+  int64_t idle_us;
+  uint64_t pushed;          /* tickets given out */
+  uint64_t completed;       /* commands known to have run; exact after a drain */
+  uint64_t results_owed;    /* results that have not been taken, arrived or not */
+  uint64_t silent_failures; /* CBX_RING_NO_RESULT commands that failed; exact after a drain */
+  uint64_t launches;
+} cbx_ring_info;
+
+CBX_API cbx_status cbx_ring_get_info(cbx_ring* ring, cbx_ring_info* info);
 
 /* ---- Settings, counters and the log ---------------------------------------------------------- */
 /* Settings have the names of their environment variables, which are read once, at first use. Those

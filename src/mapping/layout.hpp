@@ -1,7 +1,7 @@
 // Where each variable of a mapping lies in its device block. Pure: no back end, no globals.
 #pragma once
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 // Which executor can use which memory.
 #pragma once
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include "core/types.hpp"
 

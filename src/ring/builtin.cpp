@@ -1,6 +1,6 @@
 #include "ring/builtin.hpp"
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <array>
 #include <cbx/ring.cuh>

@@ -1,7 +1,7 @@
 // A ring's options, checked and with the defaults filled in.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <cbx/ring/protocol.hpp>
 #include <cstdint>

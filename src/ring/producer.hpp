@@ -1,7 +1,7 @@
 // Checks commands, finds room for them and writes them into a ring. Nothing here waits or wakes.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <atomic>
 #include <mutex>

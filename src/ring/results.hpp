@@ -1,7 +1,7 @@
 // The results that a ring owes, from the push that keeps room for one to the call that takes it.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <atomic>
 #include <mutex>

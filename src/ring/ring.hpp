@@ -1,7 +1,7 @@
 // A ring, as the C ABI sees it: its parts, and all the waiting. The contracts are in the header.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <atomic>
 #include <memory>

@@ -1,7 +1,7 @@
 // Where a ring's consumer runs: in a stream, or on the host back end in a thread.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <cstdint>
 #include <memory>

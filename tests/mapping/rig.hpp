@@ -1,7 +1,7 @@
 // Mapping calls with their outcomes, and the device's side of a mapping without the library.
 #pragma once
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include <array>
 

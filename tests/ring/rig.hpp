@@ -1,7 +1,7 @@
 // A ring for a test, with the built-in kernel or with the tests' handler. Failures are thrown.
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <algorithm>
 #include <cstring>

@@ -5,7 +5,7 @@
 //   double back = ring.wait<double>(std::chrono::seconds(1));
 #pragma once
 
-#include <cbx/ring.h>
+#include <cbx/cbx.h>
 
 #include <cbx/cpp/error.hpp>
 #include <chrono>

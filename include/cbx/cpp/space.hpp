@@ -1,7 +1,7 @@
 // Memory spaces and executors as types, and which can use which.
 #pragma once
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include <cbx/cpp/error.hpp>
 #include <cstdint>

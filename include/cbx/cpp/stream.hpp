@@ -1,7 +1,7 @@
 // Streams and events.
 #pragma once
 
-#include <cbx/mapping.h>
+#include <cbx/cbx.h>
 
 #include <cbx/cpp/error.hpp>
 #include <cstdint>
