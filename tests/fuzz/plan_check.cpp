@@ -136,6 +136,19 @@ class step_follower {
   wave wave_;
 };
 
+// Where the list itself is the kernel's table, each chunk gets as many words as the largest.
+void check_even_layout(const step& work, const even_layout& layout) {
+  expect(layout.most_pieces != 0 && layout.most_pieces * layout.words_per_piece <= most_words,
+         "a launch counts its words in 32 bits");
+  for (const chunk& one : work.chunks) {
+    const address anchor = address_of(layout.anchor_on_src ? one.src : one.dst);
+    expect(is_staged(work.dst) || is_staged(work.src)
+               ? one.size <= layout.slot_size
+               : kernels::words_of(anchor, one.size, layout.tile_shift) <= layout.words_per_piece,
+           "each chunk fits its share of an even table");
+  }
+}
+
 void check_rules(const step& work, const plan_rules& rules) {
   expect(work.by != mover::batch || rules.batch, "a batch needs the batch call");
   expect(work.by != mover::kernel || (rules.kernel && !is_far(work.dst) && !is_far(work.src)),
@@ -162,6 +175,9 @@ void check_plan(std::span<const group> groups, const plan_rules& rules, boundari
   moves effect;
   for (const step& work : steps.steps()) {
     check_rules(work, rules);
+    if (const auto layout = work.by == mover::kernel ? even_layout_of(work) : std::nullopt) {
+      check_even_layout(work, *layout);
+    }
     step_follower(work, limits, effect).follow(slice);
   }
   effect = normalised(effect);
