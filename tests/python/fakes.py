@@ -35,13 +35,13 @@ class FakeTorch:
 
         class Tensor:
             __torch_dispatch__ = None
-            requires_grad = conj = neg = False
+            requires_grad = conj = neg = freed = False
 
             def __init__(self, storage):
                 self.storage = storage
 
             def untyped_storage(self):
-                return self.storage
+                return SimpleNamespace(nbytes=lambda: 0 if self.freed else 1, held=self.storage)
 
             def is_conj(self):
                 return self.conj

@@ -36,6 +36,7 @@ def test_the_table_values_and_device_arrays():
         assert list(fetched(mapping.table)) == [mapping.arrays[0].address, 77, resident.address]
         assert fetched(mapping.arrays[1]) == 77
         assert mapping.arrays[2].address == resident.address
+        assert mapping.update("from", [1, 2]).transfers == 0
 
 
 def test_updates():

@@ -57,6 +57,15 @@ def test_numpy_cannot_view_device_memory():
     assert cbx.can_use(0, cbx.empty(4, space="pinned")) == "remote"
 
 
+@pytest.mark.on("host")
+@pytest.mark.parametrize("space", ["device", "managed"])
+def test_with_no_gpu_all_memory_is_the_hosts(space):
+    array = placed(noise(4), space)
+    same(np.from_dlpack(array), noise(4))
+    assert array.__dlpack_device__() == (1, 0)
+    assert not hasattr(array, "__cuda_array_interface__")
+
+
 def test_executors_use_their_own_memory():
     assert cbx.can_use(0, cbx.empty(4)) == cbx.can_use_space(0, "device") == "native"
     assert cbx.can_use("host", b"abcd") == "native"

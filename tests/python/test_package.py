@@ -1,4 +1,4 @@
-"""The package against the C headers, its settings, its loading and its examples."""
+"""The package against the C header, its settings, its loading and its examples."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from cbx import _constants, _errors
 from fakes import FakeCuPy
 from support import ROOT, run_example, run_python
 
-HEADERS = "".join(path.read_text() for path in (ROOT / "include" / "cbx").glob("*.h"))
-CODE = re.sub(r"/\*.*?\*/", "", HEADERS, flags=re.DOTALL)
+HEADER = (ROOT / "include" / "cbx" / "cbx.h").read_text()
+CODE = re.sub(r"/\*.*?\*/", "", HEADER, flags=re.DOTALL)
 
 
 def header_enumerations():

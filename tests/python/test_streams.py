@@ -168,6 +168,9 @@ def test_tensors_that_are_refused(torch):
         cbx.copy(tensor, plain)
     torch.grad_enabled = False
     cbx.copy(tensor, plain)
+    tensor.freed = True
+    with pytest.raises(ValueError, match="src: its storage has been freed"):
+        cbx.copy(plain, tensor)
     tensor.conj = True
     with pytest.raises(ValueError, match=r"src: its conjugate or negative bit"):
         cbx.copy(plain, tensor)

@@ -103,9 +103,17 @@ def test_indexed_blocks_with_indices_from_a_kernel():
         assert torch.equal(spill, cache[chosen].cpu())
 
 
+def freed_view():
+    whole = torch.ones(8, device="cuda")
+    view = whole[4:]
+    whole.untyped_storage().resize_(0)
+    return view
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (freed_view, ""),
         (lambda: torch.ones(4, dtype=torch.complex64).conj(), "conjugate or negative"),
         (lambda: torch.ones(4, dtype=torch.complex64).conj().imag, "conjugate or negative"),
         (lambda: torch.ones(1, dtype=torch.complex64).conj().imag, "conjugate or negative"),

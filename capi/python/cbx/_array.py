@@ -9,8 +9,8 @@ from types import EllipsisType
 from typing import Any, SupportsIndex
 
 from . import _core, _flight
-from ._constants import ACCESSES, EXECUTOR_HOST, MAX_RANK, SPACES, Space
-from ._devices import on_device
+from ._constants import MAX_RANK, SPACES, Space
+from ._devices import on_device, on_host_back_end
 from ._errors import refusal
 from ._layout import DTYPES, ON_HOST, TYPESTRS, ArrayLike, Layout, add_dense
 from ._owned import Owned
@@ -132,16 +132,8 @@ class Array:
         )
         return Array(layout, self._space, self._owner)
 
-    def _host_can_use(self) -> bool:
-        if self.device is None:
-            return True
-        access = _core.can_use_space(EXECUTOR_HOST, SPACES.codes[self._space], self.device)
-        return ACCESSES.words[access] != "none"
-
     def _on_real_gpu(self) -> bool:
-        return self.device is not None and not (
-            self._space == "device" and self._host_can_use()  # as on the host back end
-        )
+        return self.device is not None and not on_host_back_end()
 
     def _interface(self) -> dict[str, Any]:
         if self.dtype not in TYPESTRS:
@@ -156,7 +148,7 @@ class Array:
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        if not self._host_can_use():
+        if self._space == "device" and self._on_real_gpu():
             raise AttributeError("device memory has no host interface")
         return self._interface()
 

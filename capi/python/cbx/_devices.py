@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import _core
-from ._constants import BACKENDS, ROUTES, Backend, Route
+from ._constants import ACCESSES, BACKENDS, EXECUTOR_HOST, ROUTES, SPACES, Backend, Route
 from ._errors import STATUSES, error_for, refusal
 
 
@@ -42,6 +42,12 @@ def capabilities(device: int | None = None) -> Capabilities:
     return Capabilities(
         BACKENDS.words[found[0]], found[1], ROUTES.words_of_bits(found[2]), *found[3:]
     )
+
+
+@functools.cache
+def on_host_back_end() -> bool:
+    # Unlike the capabilities, this starts no context and loads nothing.
+    return _core.can_use_space(EXECUTOR_HOST, SPACES.codes["device"], 0) != ACCESSES.codes["none"]
 
 
 _STAY = contextlib.nullcontext()

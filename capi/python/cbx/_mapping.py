@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Variable(NamedTuple):
-    """A contiguous array and how to map it; see cbx_variable in the C header.
+    """A contiguous array and how to map it; see cbx_variable in cbx.h.
 
     `mode` defaults to "device" for an array on a device, which is passed through, else to "host".
     """
@@ -72,7 +72,8 @@ class Mapping:
         self._held = held = _core.Operands()
         self._options = pack_options(Options(route=route, no_kernel=no_kernel), held)
         self._lock = threading.Lock()
-        self._layouts: list[Layout] = []
+        self._read_only: set[int] = set()  # among those that an update moves
+        layouts = []
         packed: list[tuple[int, int, int, int, int]] = []
         passed_through = {}
         for item, given in enumerate(variables):
@@ -88,7 +89,9 @@ class Mapping:
                 passed_through[item] = array
             kind_code = KINDS.code(kind, f"the kind of {name}", item)
             mode_code = MODES.code(mode, f"the mode of {name}", item)
-            self._layouts.append(layout)
+            if layout.read_only and kind != "value" and mode != "device":
+                self._read_only.add(item)
+            layouts.append(layout)
             packed.append((layout.address, layout.nbytes, alignment, kind_code, mode_code))
 
         self._places = choose_places(held.homes(), stream)
@@ -108,7 +111,7 @@ class Mapping:
             Array(layout, space_of(passed_through[item]), held)
             if item in passed_through
             else on_the_device(layout, address)
-            for item, (layout, address) in enumerate(zip(self._layouts, addresses, strict=True))
+            for item, (layout, address) in enumerate(zip(layouts, addresses, strict=True))
         )
         entries = Layout(0, "uint64", 8, (len(packed),), (8,), ON_HOST, False)
         self.table = on_the_device(entries, table_address) if table else None
@@ -123,12 +126,12 @@ class Mapping:
         """Copies variables again, whatever their kinds. By default it copies all of them."""
         if direction not in ("to", "from"):
             raise refusal(f"direction is {direction!r}; choose from 'to', 'from'")
-        count = len(self._layouts)
+        count = len(self.arrays)
         chosen = list(range(count) if indices is None else map(operator.index, indices))
         for item in chosen:
             if not 0 <= item < count:
                 raise refusal(f"there is no variable {item}; the mapping has {count}")
-            if direction == "from" and self._layouts[item].read_only:
+            if direction == "from" and item in self._read_only:
                 raise refusal(f"variables[{item}] is read-only", item)
         code = KINDS.codes[direction]
         return self._run(

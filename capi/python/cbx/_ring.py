@@ -47,7 +47,7 @@ class RingResult(NamedTuple):
 
 
 class RingInfo(NamedTuple):
-    """A ring's state; see cbx_ring_info in the C header."""
+    """A ring's state; see cbx_ring_info in cbx.h."""
 
     state: RingState
     capacity: int
@@ -75,7 +75,7 @@ class Ring:
     Arrays stay alive until their command is known to have run. Timeouts are in seconds, and None
     never ends. A push waits while the ring is full, and results that are not taken fill it.
 
-    Zero stands for a default; see cbx_ring_options in the C header. The kernel leaves the GPU after
+    Zero stands for a default; see cbx_ring_options in cbx.h. The kernel leaves the GPU after
     `idle` seconds without work, or never if that is None, and the next push brings it back.
     """
 

@@ -1,11 +1,10 @@
 """Chooses the stream for some arrays, and queues work on them there."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from . import _core, _flight
-from ._devices import on_device
+from ._devices import on_device, on_host_back_end
 from ._errors import Error, UnsupportedError
 from ._frameworks import Framework
 from ._layout import ON_HOST
@@ -15,16 +14,8 @@ Homes = list[tuple[Framework | None, int]]
 Result = TypeVar("Result")
 
 
-@functools.cache
-def _host_back_end_was_forced() -> bool:
-    _core.device_count()  # fixes the setting
-    return _core.setting_get("CBX_BACKEND")[5] == "host"
-
-
 def check_reachable(homes: Homes) -> None:
-    if _host_back_end_was_forced() and any(
-        framework and device != ON_HOST for framework, device in homes
-    ):
+    if on_host_back_end() and any(framework and device != ON_HOST for framework, device in homes):
         raise UnsupportedError("CBX_BACKEND is host, which cannot reach an array on a real GPU")
 
 

@@ -283,6 +283,7 @@ void operands::hold_tensor(const reader& how, nb::handle tensor, const layout& f
                            bool written) {
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
   static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
+  static PyObject* const nbytes = PyUnicode_InternFromString("nbytes");
   const bool tracked =
       written && checked(PyObject_GetAttr(tensor.ptr(), requires_grad)).is(nb::handle(Py_True));
   if (tracked || !found.dense() || found.bytes() == found.element_size ||
@@ -290,6 +291,11 @@ void operands::hold_tensor(const reader& how, nb::handle tensor, const layout& f
     how.check_tensor(tensor, tracked);
   }
   owners_.push_back(checked(PyObject_CallMethodNoArgs(tensor.ptr(), untyped_storage)));
+  // Sharded training frees a storage by resizing it. Its views then point a little past null.
+  if (found.bytes() != 0 && nb::cast<std::size_t>(checked(
+                                PyObject_CallMethodNoArgs(owners_.back().ptr(), nbytes))) == 0) {
+    refuse("its storage has been freed");
+  }
 }
 
 void bind_operands(nb::module_& module) {

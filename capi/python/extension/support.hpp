@@ -4,13 +4,6 @@
 #include <cbx/cbx.h>
 #include <nanobind/nanobind.h>
 
-#if __has_include(<cbx/mapping.h>)
-#include <cbx/mapping.h>
-#endif
-#if __has_include(<cbx/ring.h>)
-#include <cbx/ring.h>
-#endif
-
 #include <cstdint>
 #include <stdexcept>
 #include <string>
