@@ -8,11 +8,16 @@ set_target_properties(cbx_internals PROPERTIES
 target_include_directories(cbx_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(cbx_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS} cbx_cuda_headers)
 
-# Both are used as headers alone: spdlog's own target would link the shared fmt.
-get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
-get_target_property(spdlog_headers spdlog::spdlog_header_only INTERFACE_INCLUDE_DIRECTORIES)
-target_include_directories(cbx_internals SYSTEM PUBLIC ${fmt_headers} ${spdlog_headers})
-target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
+if(CBX_SANITIZE)
+  # Never shipped. As headers, fmt would be instrumented again in each file: six times the work.
+  target_link_libraries(cbx_internals PUBLIC fmt::fmt PRIVATE spdlog::spdlog)
+else()
+  # Both are used as headers alone: spdlog's own target would link the shared fmt.
+  get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
+  get_target_property(spdlog_headers spdlog::spdlog_header_only INTERFACE_INCLUDE_DIRECTORIES)
+  target_include_directories(cbx_internals SYSTEM PUBLIC ${fmt_headers} ${spdlog_headers})
+  target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
+endif()
 
 target_sources(cbx_internals PRIVATE
   backend/backend.cpp

@@ -215,7 +215,9 @@ typedef struct cbx_view {
 } cbx_view;
 
 /* Copies srcs[n] to dsts[n], element by element, for each n below `count`. The two views of a pair
- * have one rank, shape and element size. A view of device memory lies within one allocation. */
+ * have one rank, shape and element size. A view of device memory lies within one allocation; a
+ * view or tensor whose lowest byte is pageable may be treated as pageable throughout. Elements of a
+ * destination must not overlap; without CBX_FLAG_CHECK only the plainest such cases are refused. */
 CBX_API cbx_status cbx_copy_strided(const cbx_view* dsts, const cbx_view* srcs, size_t count,
                                     const cbx_options* options, cbx_stream stream);
 
@@ -245,7 +247,7 @@ typedef struct cbx_indices {
 } cbx_indices;
 
 /* In every pair of tensors, copies block src[i] to block dst[i], for each i below indices->count.
- */
+ * No index may appear twice in dst. A tensor in device memory lies within one allocation. */
 CBX_API cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,
                                     const cbx_indices* indices, const cbx_options* options,
                                     cbx_stream stream);
@@ -263,7 +265,7 @@ CBX_API cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t*
                                         cbx_stream stream);
 
 /* ---- Plans: a copy that is checked once and launched many times ------------------------------ */
-/* A plan fixes addresses, options and thresholds; each launch moves the data as it is then. The
+/* A plan fixes addresses and options; each launch moves the data as it is then. The
  * description may be freed once the plan is made. The memory that it names (for a device-side list,
  * the list and its count too) must stay allocated, and of the same kind, until the streams have
  * passed the last launch and the last replay of a graph that captured one.
@@ -291,7 +293,8 @@ CBX_API cbx_status cbx_plan_launch(const cbx_plan* plan, cbx_report* report, cbx
 CBX_API cbx_status cbx_plan_launch_indexed(const cbx_plan* plan, const cbx_indices* indices,
                                            cbx_report* report, cbx_stream stream);
 
-/* Does not wait, and is safe while launches are in flight or captured in graphs. NULL is fine. */
+/* Does not wait, and is safe while launches are in flight or captured in graphs. NULL is fine.
+ * Its device memory is freed by a later call that makes or destroys a plan, or by cbx_trim. */
 CBX_API cbx_status cbx_plan_destroy(cbx_plan* plan);
 
 /* ---- Memory, streams and events -------------------------------------------------------------- */

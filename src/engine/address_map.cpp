@@ -4,9 +4,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "core/immortal.hpp"
 
@@ -39,35 +42,35 @@ void address_map::reset(context& target, bool capturing) {
   context_ = &target;
   capturing_ = capturing;
   regions_.clear();
-  forget_pages();
+  start_list(0);
 }
 
-void address_map::forget_pages() {
+void address_map::start_list(std::size_t chunks) {
   lowest_ = 0;
   highest_ = last_address;
-  if (pages_touched_ == 0) {
-    return;
+  if (std::exchange(pages_touched_, false)) {
+    epoch_ = (epoch_ + flag_bits + 1) % page_size;
+    if (epoch_ == 0) {
+      std::fill_n(slots_.begin(), std::exchange(slots_dirty_, 0), 0);
+    }
   }
-  pages_touched_ = 0;
-  epoch_ = (epoch_ + flag_bits + 1) % page_size;
-  if (epoch_ == 0) {
-    slots_.fill(0);
-    host_blocks_.fill(0);
-  }
+  const std::size_t wanted = std::clamp(std::bit_ceil(chunks), least_slots, most_slots);
+  slots_.resize(std::max(wanted, slots_.size()));
+  last_slot_ = wanted - 1;
+  slots_dirty_ = std::max(slots_dirty_, wanted);
 }
 
 address_map::page_test address_map::pageable_pages(page_trust trust) const {
-  const std::uint64_t flag = trust == page_trust::whole ? seen : clear;
-  return {slots_.data(), epoch_, trust == page_trust::none ? never : flag};
+  return pages_with(trust == page_trust::none ? never : trust == page_trust::whole ? seen : clear);
 }
 
 std::uint64_t& address_map::slot_of(address at) {
-  std::uint64_t& slot = slots_[(at >> page_shift) % page_slots];
+  std::uint64_t& slot = slots_[(at >> page_shift) & last_slot_];
   const std::uint64_t tag = (at & ~(page_size - 1)) | epoch_;
   if ((slot & ~flag_bits) != tag) {
     slot = tag;
   }
-  ++pages_touched_;
+  pages_touched_ = true;
   return slot;
 }
 
@@ -101,7 +104,7 @@ region address_map::ask(address at) {
 void address_map::narrow_edges(address lowest, address highest) {
   lowest_ = lowest;
   highest_ = highest;
-  if (find(lowest, page_trust::edges).kind == space::pageable) {
+  if (find(lowest, page_trust::all_edges).kind == space::pageable) {
     slot_of(lowest) |= edge_asked | edge_free;
   }
 }
@@ -116,11 +119,9 @@ bool address_map::edge_is_free(address page) {
 }
 
 bool address_map::page_is_clear(address at, page_trust trust) {
-  const address block = at / driver_block;
   const bool worth_asking =
-      (trust == page_trust::edges && pageable_pages(page_trust::whole)(at)) ||
-      (trust == page_trust::all_edges &&
-       host_blocks_[block % host_blocks_.size()] == ((block * driver_block) | epoch_ | seen));
+      (trust == page_trust::edges && pages_with(seen)(at)) ||
+      (trust == page_trust::all_edges && pages_with(block_seen)(at & ~(driver_block - 1)));
   const address page = at & ~(page_size - 1);
   if (worth_asking && edge_is_free(page) && edge_is_free(page + page_size)) {
     slot_of(at) |= seen | clear;
@@ -138,9 +139,10 @@ region address_map::find(address at, page_trust trust) {
   }
   const region found = ask(at);
   if (found.kind == space::pageable && trust != page_trust::none) {
+    if (trust == page_trust::all_edges) {
+      slot_of(at & ~(driver_block - 1)) |= block_seen;
+    }
     slot_of(at) |= seen;
-    const address block = at / driver_block;
-    host_blocks_[block % host_blocks_.size()] = (block * driver_block) | epoch_ | seen;
   }
   return found;
 }

@@ -3,8 +3,8 @@
 // other kinds of memory.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <vector>
 
 #include "backend/backend.hpp"
 #include "core/buffer.hpp"
@@ -27,8 +27,9 @@ class address_map final : public boundaries {
   static constexpr address page_size = address{1} << page_shift;
 
   void reset(context& target, bool capturing);
-  // What is known of pages holds for one list only.
-  void forget_pages();
+  // What is known of pages holds for one list only. Makes room for those of the next.
+  void start_list(std::size_t chunks);
+  [[nodiscard]] std::size_t memory() const { return slots_.capacity() * sizeof(std::uint64_t); }
 
   // Pageable memory has no range, and nor has device memory that a graph has yet to map.
   [[nodiscard]] region find(address at, page_trust trust);
@@ -46,15 +47,17 @@ class address_map final : public boundaries {
 
     bool operator()(address at) const {
       const address page = at >> page_shift;
-      return (slots_[page % page_slots] & mask_) == ((page << page_shift) | expected_);
+      return (slots_[page & last_slot_] & mask_) == ((page << page_shift) | expected_);
     }
 
    private:
     friend address_map;
-    page_test(const std::uint64_t* slots, std::uint64_t epoch, std::uint64_t flag)
-        : slots_(slots), mask_(~flag_bits | flag), expected_(epoch | flag) {}
+    page_test(const std::uint64_t* slots, std::size_t last_slot, std::uint64_t epoch,
+              std::uint64_t flag)
+        : slots_(slots), last_slot_(last_slot), mask_(~flag_bits | flag), expected_(epoch | flag) {}
 
     const std::uint64_t* slots_ = nullptr;
+    std::size_t last_slot_ = 0;
     std::uint64_t mask_ = 0;
     std::uint64_t expected_ = 0;
   };
@@ -66,12 +69,18 @@ class address_map final : public boundaries {
   static constexpr std::uint64_t clear = 2;       // and so are both its edges
   static constexpr std::uint64_t edge_asked = 4;  // about its first byte
   static constexpr std::uint64_t edge_free = 8;
-  static constexpr std::uint64_t never = 16;
-  static constexpr std::uint64_t flag_bits = 31;
-  static constexpr std::size_t page_slots = 4096;
+  static constexpr std::uint64_t block_seen = 16;  // on the first page of a block with a seen one
+  static constexpr std::uint64_t never = 32;
+  static constexpr std::uint64_t flag_bits = 63;
+  // The most is enough for a list that spans 8 GiB.
+  static constexpr std::size_t least_slots = 1024;
+  static constexpr std::size_t most_slots = 2 * mib;
   // Past this many allocations, inserting one costs about as much as asking again.
   static constexpr std::size_t most_regions = 512;
 
+  [[nodiscard]] page_test pages_with(std::uint64_t flag) const {
+    return {slots_.data(), last_slot_, epoch_, flag};
+  }
   std::uint64_t& slot_of(address at);
   [[nodiscard]] region* first_after(address at) const;
   bool edge_is_free(address page);
@@ -83,10 +92,11 @@ class address_map final : public boundaries {
   address lowest_ = 0;
   address highest_ = 0;
   std::uint64_t epoch_ = 0;
-  std::size_t pages_touched_ = 0;
-  buffer<region> regions_;  // by address
-  std::array<address, 64> host_blocks_{};
-  std::array<std::uint64_t, page_slots> slots_{};
+  bool pages_touched_ = false;
+  std::size_t slots_dirty_ = 0;  // those that may hold any epoch
+  buffer<region> regions_;       // by address
+  std::size_t last_slot_ = 0;    // of those in use, which are a power of two
+  std::vector<std::uint64_t> slots_;
 };
 
 // Registrations inside one page are invisible at its edges, so cbx tells of those that it makes.

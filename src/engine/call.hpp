@@ -49,7 +49,10 @@ class call {
   [[nodiscard]] bool can_launch() const {
     return asked_.kernel && target().load(copy_kernels).empty();
   }
-  [[nodiscard]] bool can_batch() const { return !capturing() && target().takes_batches(stream_); }
+  [[nodiscard]] bool can_batch() const {
+    return recording_ != nullptr ? target().caps().batch
+                                 : !capturing() && target().takes_batches(stream_);
+  }
   // The most blocks that a copy may use.
   [[nodiscard]] unsigned blocks_for(side dst, side src) const;
 

@@ -209,7 +209,7 @@ std::span<const group> classifier::classify(chunk_span chunks, const request& as
                                             const access_rules& rules, const capabilities& caps,
                                             address_map& map) {
   count_ = 0;
-  map.forget_pages();
+  map.start_list(chunks.size());
   side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));
   side_finder src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked, map));
   const chunk* const end = chunks.data() + chunks.size();

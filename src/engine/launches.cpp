@@ -43,7 +43,8 @@ bool try_payload(call& self, const step& work) {
       const address dst = address_of(one.dst) + done;
       const std::size_t size = std::min(one.size - done, word_size - dst % word_size);
       const std::byte* const src = pointer_to(address_of(one.src) + done);
-      size == word_size ? std::memcpy(&arguments.words[count], src, word_size) : std::memcpy(&arguments.words[count], src, size);
+      size == word_size ? std::memcpy(&arguments.words[count], src, word_size)
+                        : std::memcpy(&arguments.words[count], src, size);
       arguments.dsts[count] = dst;
       arguments.sizes[count] = static_cast<kernels::u8>(size);
       done += size;
@@ -56,12 +57,14 @@ bool try_payload(call& self, const step& work) {
 }
 
 bool try_arguments(call& self, const step& work) {
-  if (!self.target().caps().inline_arguments || is_staged(work.dst) || work.src == side::in_stream) {
+  if (!self.target().caps().inline_arguments || is_staged(work.dst) ||
+      work.src == side::in_stream) {
     return false;
   }
-  return work.src == side::at_call
-             ? try_payload<kernels::few_words_arguments>(self, work) || try_payload<kernels::more_words_arguments>(self, work)
-             : try_inline<kernels::small_arguments>(self, work) || try_inline<kernels::large_arguments>(self, work);
+  return work.src == side::at_call ? try_payload<kernels::few_words_arguments>(self, work) ||
+                                         try_payload<kernels::more_words_arguments>(self, work)
+                                   : try_inline<kernels::small_arguments>(self, work) ||
+                                         try_inline<kernels::large_arguments>(self, work);
 }
 
 void launch_even(call& self, const step& work, kernels::even_arguments arguments) {
@@ -69,7 +72,8 @@ void launch_even(call& self, const step& work, kernels::even_arguments arguments
 }
 
 // The kernel works on the chunks where they are; only its table goes through staging.
-void run_in_place(call& self, const step& work, const std::optional<even_layout>& even) {
+void run_in_place(call& self, const step& work) {
+  const std::optional<even_layout> even = even_layout_of(work);
   const std::size_t most =
       std::min(largest_table(self) / sizeof(piece), even ? even->most_pieces : SIZE_MAX);
   wave_cutter cutter(work);
@@ -184,11 +188,11 @@ bool try_launching(call& self, const step& work) {
   if (try_arguments(self, work)) {
     return true;
   }
-  const std::optional<even_layout> even = even_layout_of(work);
   if (!is_staged(work.dst) && !is_staged(work.src)) {
-    run_in_place(self, work, even);
+    run_in_place(self, work);
     return true;
   }
+  const std::optional<even_layout> even = even_layout_of(work);
   if (even) {
     even_waves waves(self, work, *even);
     run_pipeline(self, waves, load_of(work));

@@ -1,39 +1,44 @@
 #include "engine/survey.hpp"
 
-#include <algorithm>
-#include <bit>
+#include <array>
 #include <numeric>
 
 namespace cbx::impl {
 
-void allocation_survey::sort_roughly(chunk_span chunks, role which) {
-  const auto each_range = [&](auto visit) {
-    for (const chunk& one : chunks) {
-      if (one.size != 0) {
-        visit(range{address_of(which == role::dst ? one.dst : one.src), one.size});
-      }
-    }
-  };
-  address low = last_address;
-  address high = 0;
-  each_range([&](range one) {
-    low = std::min(low, one.begin);
-    high = std::max(high, one.begin);
-  });
+// A radix sort, which passes over the digits that all addresses share.
+void allocation_survey::sort_by_page(chunk_span chunks, role which) {
+  constexpr unsigned digit_bits = 10;
+  constexpr address digits = address{1} << digit_bits;
   sorted_.clear();
-  starts_.clear();
-  if (low > high) {
-    return;
+  range* next = sorted_.room(chunks.size());
+  address in_any = 0;
+  address in_all = last_address;
+  for (const chunk& one : chunks) {
+    if (one.size != 0) {
+      *next = {address_of(which == role::dst ? one.dst : one.src), one.size};
+      in_any |= next->begin;
+      in_all &= next->begin;
+      ++next;
+    }
   }
-  const auto shift = std::min<address>(std::bit_width((high - low) / chunks.size()), 63);
-  const std::size_t buckets = ((high - low) >> shift) + 1;
-  std::uint32_t* const starts = starts_.room(buckets + 1);
-  std::fill_n(starts, buckets + 1, 0);
-  each_range([&](range one) { ++starts[((one.begin - low) >> shift) + 1]; });
-  std::partial_sum(starts, starts + buckets + 1, starts);
-  range* const sorted = sorted_.room(starts[buckets]);
-  sorted_.settle(sorted + starts[buckets]);
-  each_range([&](range one) { sorted[starts[(one.begin - low) >> shift]++] = one; });
+  sorted_.settle(next);
+  for (unsigned shift = 12; shift < 64; shift += digit_bits) {
+    if (((in_any ^ in_all) >> shift) % digits == 0) {
+      continue;
+    }
+    std::array<std::uint32_t, digits + 1> starts{};
+    for (const range& one : sorted_) {
+      ++starts[(one.begin >> shift) % digits + 1];
+    }
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    spare_.clear();
+    range* const out = spare_.room(sorted_.size());
+    for (const range& one : sorted_) {
+      out[starts[(one.begin >> shift) % digits]++] = one;
+    }
+    spare_.settle(out + sorted_.size());
+    std::swap(sorted_, spare_);
+  }
 }
 
 }  // namespace cbx::impl

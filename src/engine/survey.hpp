@@ -13,7 +13,7 @@ class allocation_survey {
   // True if that side of every chunk lies inside one allocation that `is_alike`.
   template <class IsAlike>
   bool all_fit(chunk_span chunks, role which, context& target, IsAlike is_alike) {
-    sort_roughly(chunks, which);
+    sort_by_page(chunks, which);
     region mapping;
     region found;
     for (const range& next : sorted_) {
@@ -38,11 +38,11 @@ class allocation_survey {
     std::size_t size;
   };
 
-  // Into about as many buckets as there are chunks. Leaves out empty chunks.
-  void sort_roughly(chunk_span chunks, role which);
+  // Leaves out empty chunks.
+  void sort_by_page(chunk_span chunks, role which);
 
   buffer<range> sorted_;
-  buffer<std::uint32_t> starts_;
+  buffer<range> spare_;
 };
 
 }  // namespace cbx::impl

@@ -21,7 +21,8 @@ struct workspace {
   std::array<wave, waves_in_flight> waves;
 
   [[nodiscard]] std::size_t memory() const {
-    return sorter.memory() + steps.memory() + waves[0].packs.capacity() * sizeof(chunk);
+    return map.memory() + sorter.memory() + steps.memory() +
+           waves[0].packs.capacity() * sizeof(chunk);
   }
 };
 
