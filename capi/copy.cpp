@@ -1,6 +1,7 @@
 // Copying chunks.
 #include "engine/copy.hpp"
 
+#include "mapping/spare_blocks.hpp"
 #include "planner/explain.hpp"
 #include "reporting.hpp"
 #include "shapes/movers.hpp"
@@ -61,6 +62,7 @@ cbx_status cbx_warm_up(cbx_stream stream) {
 cbx_status cbx_trim(void) {
   return guarded(__func__, [] {
     refuse_if_forked();
+    trim_spare_blocks();
     trim_contexts();
     workspace_loan::trim();
     thread_loan<shape_workspace>::trim();

@@ -1,7 +1,11 @@
 #include "mapping/layout.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <utility>
+
+#include "mapping/ranges.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -10,35 +14,40 @@ namespace {
 constexpr std::size_t largest_block = std::size_t{1} << 56;
 constexpr std::size_t largest_default_alignment = 16;
 
-void check_variable(const cbx_variable& one, const item& name) {
+void check_variable(const cbx_variable& one, std::size_t index) {
   const address at = address_of(one.ptr);
   if (one.kind < CBX_MAP_TO || one.kind > CBX_MAP_VALUE) {
-    name.refuse("kind is {}; choose CBX_MAP_TO, _FROM, _TOFROM, _ALLOC or _VALUE", one.kind);
+    variable_item(index).refuse("kind is {}; choose CBX_MAP_TO, _FROM, _TOFROM, _ALLOC or _VALUE",
+                                one.kind);
   }
   if (one.mode > CBX_POINTER_DEFERRED) {
-    name.refuse("mode is {}; choose CBX_POINTER_HOST, _DEVICE or _DEFERRED", one.mode);
+    variable_item(index).refuse("mode is {}; choose CBX_POINTER_HOST, _DEVICE or _DEFERRED",
+                                one.mode);
   }
   if ((one.alignment & (one.alignment - 1)) != 0) {
-    name.refuse("alignment is {}, which is neither 0 nor a power of two", one.alignment);
+    variable_item(index).refuse("alignment is {}, which is neither 0 nor a power of two",
+                                one.alignment);
   }
   if (one.size > largest_block) {
-    name.refuse("size is {}, which is more than any memory holds", one.size);
+    variable_item(index).refuse("size is {}, which is more than any memory holds", one.size);
   }
   if (one.size > last_address - at) {
-    name.refuse("ptr {:#x} + {} wraps around the address space", at, one.size);
+    variable_item(index).refuse("ptr {:#x} + {} wraps around the address space", at, one.size);
   }
   const bool passed_through = one.mode == CBX_POINTER_DEVICE && one.kind != CBX_MAP_VALUE;
   if (at == 0 && one.size != 0 && (one.kind != CBX_MAP_ALLOC || passed_through)) {
-    name.refuse("ptr is null, and its size is {}", one.size);
+    variable_item(index).refuse("ptr is null, and its size is {}", one.size);
   }
   if (one.kind == CBX_MAP_VALUE &&
       std::max<std::size_t>(one.size, one.alignment) > table_entry_size) {
-    name.refuse("size is {} and alignment {}, but CBX_MAP_VALUE takes at most 8; use CBX_MAP_TO",
-                one.size, one.alignment);
+    variable_item(index).refuse(
+        "size is {} and alignment {}, but CBX_MAP_VALUE takes at most 8; use CBX_MAP_TO", one.size,
+        one.alignment);
   }
   if (passed_through && one.alignment != 0 && at % one.alignment != 0) {
-    name.refuse("ptr {:#x} is passed through in mode CBX_POINTER_DEVICE, but lacks alignment {}",
-                at, one.alignment);
+    variable_item(index).refuse(
+        "ptr {:#x} is passed through in mode CBX_POINTER_DEVICE, but lacks alignment {}", at,
+        one.alignment);
   }
 }
 
@@ -47,21 +56,6 @@ std::size_t alignment_of(const cbx_variable& one) {
              ? one.alignment
              : std::size_t{1} << std::countr_zero(address_of(one.ptr) | largest_default_alignment);
 }
-
-// A variable's host bytes.
-struct range {
-  address begin;
-  address end;
-  std::uint32_t index;
-};
-
-// One that holds another comes before it.
-constexpr auto outer_first = [](const range& a, const range& b) {
-  if (a.begin != b.begin) {
-    return a.begin < b.begin;
-  }
-  return a.end != b.end ? a.end > b.end : a.index < b.index;
-};
 
 // The parts of the block, in order. For each mode, what is uploaded lies together, and so does what
 // is downloaded; the table comes just before the first.
@@ -76,15 +70,24 @@ enum section : std::uint8_t {
   section_count
 };
 
-// A variable, and all that lie inside it.
-struct shared_copy {
-  std::span<const range> members;
-  // The strictest alignment among them, and how far into the copy it is needed.
+constexpr section sections_by_direction[2][4] = {
+    {apart, to, from, to_and_from}, {apart, deferred_to, deferred_from, deferred_to_and_from}};
+
+// What a variable and all that lie inside it ask of the one copy that they share.
+struct needs {
+  unsigned directions;
+  // The strictest alignment among them, and how far into the copy it applies.
   std::size_t alignment;
   std::size_t aligned_at;
-  section where;
 };
 
+struct section_extent {
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  std::size_t copies = 0;
+};
+
+// Lays each section out from zero, and then the sections one after another.
 class block_builder {
  public:
   block_builder(variable_span variables, const layout_rules& rules)
@@ -92,19 +95,17 @@ class block_builder {
 
   layout build() && {
     collect_ranges();
-    find_shared_copies();
-    result_.size = result_.table_size;
-    result_.copies.reserve(ranges_.size());
-    for (unsigned where = 0; where < section_count; ++where) {
-      if ((sections_used_ >> where & 1U) == 0) {
-        continue;
+    for (std::span<host_range> left = ranges_; !left.empty();) {
+      const host_range& outer = left.front();
+      std::size_t count = 1;
+      // Scratch space has no host bytes to share.
+      while (count < left.size() && left[count].begin < outer.end && outer.begin != 0) {
+        ++count;
       }
-      for (const shared_copy& copy : copies_) {
-        if (copy.where == where) {
-          place(copy);
-        }
-      }
+      place(left.first(count));
+      left = left.subspan(count);
     }
+    join_sections();
     return std::move(result_);
   }
 
@@ -112,73 +113,103 @@ class block_builder {
   void collect_ranges() {
     bool table = rules_.table;
     result_.offsets.assign(variables_.size(), layout::nowhere);
-    ranges_.reserve(variables_.size());
+    ranges_.resize(variables_.size());
+    auto next = ranges_.begin();
     for (std::uint32_t index = 0; index < variables_.size(); ++index) {
       const cbx_variable& one = variables_[index];
-      check_variable(one, variable_item(index));
+      check_variable(one, index);
       if (one.kind == CBX_MAP_VALUE) {
         result_.offsets[index] = index * table_entry_size;
         table = true;
       } else if (one.mode != CBX_POINTER_DEVICE) {
-        ranges_.push_back({address_of(one.ptr), address_of(one.ptr) + one.size, index});
+        *next++ = {address_of(one.ptr), address_of(one.ptr) + one.size, index, section_count};
       }
     }
+    ranges_.erase(next, ranges_.end());
     result_.table_size = table ? variables_.size() * table_entry_size : 0;
-    std::sort(ranges_.begin(), ranges_.end(), outer_first);
+    sort_outer_first(ranges_);
   }
 
-  void find_shared_copies() {
-    copies_.reserve(ranges_.size());
-    for (std::span<const range> left = ranges_; !left.empty();) {
-      const range& outer = left.front();
-      std::size_t count = 1;
-      // Scratch space has no host bytes to share.
-      while (outer.begin != 0 && count < left.size() && left[count].begin < outer.end) {
-        ++count;
-      }
-      if (outer.end != outer.begin) {
-        copies_.push_back(share(left.first(count)));
-        sections_used_ |= 1U << copies_.back().where;
-      }
-      left = left.subspan(count);
+  void place(std::span<host_range> members) {
+    const host_range outer = members.front();
+    const cbx_variable& holder = variables_[outer.index];
+    if (holder.size == 0) {
+      return;
+    }
+    needs copy{directions_of(holder), alignment_of(holder), 0};
+    if (members.size() > 1) [[unlikely]] {
+      copy = share(members);
+    }
+    section where = apart;
+    if (holder.size > rules_.max_chunk) {
+      // As an allocation of its own would be, for the sake of the kernels that stream through it.
+      copy.alignment = std::max(copy.alignment, pool_alignment);
+    } else if (2 * copy.alignment <= rules_.max_gap) {  // its section is aligned, and then it is
+      where = sections_by_direction[holder.mode == CBX_POINTER_DEFERRED][copy.directions];
+    }
+    section_extent& extent = sections_[where];
+    const std::size_t offset =
+        round_up(extent.size + copy.aligned_at, copy.alignment) - copy.aligned_at;
+    extent.size = offset + holder.size;
+    extent.alignment = std::max(extent.alignment, copy.alignment);
+    if (extent.size > largest_block) {
+      variable_item(outer.index)
+          .refuse("size {} makes the block larger than any memory", holder.size);
+    }
+    for (host_range& member : members) {
+      member.section = where;
+      result_.offsets[member.index] = offset + (member.begin - outer.begin);
+      extent.copies += is_copied(member) ? 1U : 0U;
     }
   }
 
-  [[nodiscard]] shared_copy share(std::span<const range> members) const {
-    const range& outer = members.front();
-    const cbx_variable& holder = variables_[outer.index];
-    const range* strictest = &outer;
-    std::size_t alignment = alignment_of(holder);
-    unsigned directions = directions_of(holder);
-    for (const range& inner : members.subspan(1)) {
-      const cbx_variable& one = variables_[inner.index];
-      if (one.size != 0) {
-        check_inside(inner, outer);
-        directions |= directions_of(one);
-        if (alignment_of(one) > alignment) {
-          alignment = alignment_of(one);
-          strictest = &inner;
+  void join_sections() {
+    std::array<std::size_t, section_count> starts{};
+    std::array<std::size_t, section_count> next_copy{};
+    std::size_t copies = 0;
+    result_.size = result_.table_size;
+    for (std::size_t where = 0; where < section_count; ++where) {
+      const section_extent& extent = sections_[where];
+      starts[where] = round_up(result_.size, extent.alignment);
+      next_copy[where] = std::exchange(copies, copies + extent.copies);
+      result_.size = starts[where] + extent.size;
+      result_.alignment = std::max(result_.alignment, extent.alignment);
+    }
+    result_.copies.resize(copies);
+    for (const host_range& one : ranges_) {
+      if (one.section != section_count) {
+        result_.offsets[one.index] += starts[one.section];
+        if (is_copied(one)) {
+          result_.copies[next_copy[one.section]++] = one.index;
         }
       }
     }
-    for (const range& member : members) {
-      check_alignable(member, *strictest);
+  }
+
+  static bool is_copied(const host_range& one) { return one.begin != 0 && one.end != one.begin; }
+
+  [[nodiscard, gnu::noinline]] needs share(std::span<const host_range> members) const {
+    const host_range& outer = members.front();
+    const host_range* strictest = &outer;
+    needs copy{0, 0, 0};
+    for (const host_range& member : members) {
+      const cbx_variable& one = variables_[member.index];
+      if (one.size != 0) {
+        check_inside(member, outer);
+        copy.directions |= directions_of(one);
+        if (alignment_of(one) > copy.alignment) {
+          copy = {copy.directions, alignment_of(one), member.begin - outer.begin};
+          strictest = &member;
+        }
+      }
     }
-    shared_copy copy{members, alignment, strictest->begin - outer.begin, apart};
-    if (holder.size > rules_.max_chunk) {
-      // As an allocation of its own would be, for the sake of the kernels that stream through it.
-      copy.alignment = std::max(alignment, pool_alignment);
-    } else if (directions != 0 && alignment <= rules_.max_gap) {
-      const section part = directions == CBX_MAP_TO     ? to
-                           : directions == CBX_MAP_FROM ? from
-                                                        : to_and_from;
-      copy.where =
-          holder.mode == CBX_POINTER_HOST ? part : static_cast<section>(part + deferred_to);
+    for (const host_range& member : members) {
+      check_alignable(member, *strictest);
     }
     return copy;
   }
 
-  void check_inside(const range& inner, const range& outer) const {
+  void check_inside(const host_range& inner, const host_range& outer) const {
     const auto [earlier, later] =
         inner.index < outer.index ? std::pair(inner, outer) : std::pair(outer, inner);
     if (inner.end > outer.end) {
@@ -195,7 +226,7 @@ class block_builder {
     }
   }
 
-  void check_alignable(const range& member, const range& strictest) const {
+  void check_alignable(const host_range& member, const host_range& strictest) const {
     const std::size_t alignment = alignment_of(variables_[member.index]);
     if (member.end != member.begin && ((member.begin - strictest.begin) & (alignment - 1)) != 0) {
       variable_item(member.index)
@@ -207,29 +238,10 @@ class block_builder {
     }
   }
 
-  void place(const shared_copy& copy) {
-    const range& outer = copy.members.front();
-    const std::size_t offset =
-        round_up(result_.size + copy.aligned_at, copy.alignment) - copy.aligned_at;
-    result_.size = offset + (outer.end - outer.begin);
-    result_.alignment = std::max(result_.alignment, copy.alignment);
-    if (result_.size > largest_block) {
-      variable_item(outer.index)
-          .refuse("size {} makes the block larger than any memory", outer.end - outer.begin);
-    }
-    for (const range& member : copy.members) {
-      result_.offsets[member.index] = offset + (member.begin - outer.begin);
-      if (has_two_copies(variables_[member.index])) {
-        result_.copies.push_back(member.index);
-      }
-    }
-  }
-
   variable_span variables_;
   const layout_rules& rules_;
-  std::vector<range> ranges_;
-  std::vector<shared_copy> copies_;
-  unsigned sections_used_ = 0;
+  std::vector<host_range> ranges_;
+  std::array<section_extent, section_count> sections_{};
   layout result_;
 };
 

@@ -1,20 +1,11 @@
 // Variables that share one device block. Every byte moves through the engine's copy.
 #pragma once
 
-#include "engine/call.hpp"
-#include "mapping/layout.hpp"
 #include "mapping/pool.hpp"
+#include "mapping/spare_blocks.hpp"
+#include "mapping/transfer.hpp"
 
 namespace cbx::impl {
-
-enum class direction : std::uint8_t { up = CBX_MAP_TO, down = CBX_MAP_FROM };
-
-// What the caller gave to one call.
-struct mapping_call {
-  const request& asked;
-  cbx_stream stream;
-  outcome& result;
-};
 
 // The block is freed in a stream, so by `unmap` or `discard` and not by the destructor.
 class mapping {
@@ -24,8 +15,12 @@ class mapping {
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
 
-  [[nodiscard]] address address_of_variable(std::size_t index) const;
-  [[nodiscard]] address table() const { return layout_.table_size != 0 ? base_ : 0; }
+  [[nodiscard]] address address_of_variable(std::size_t index) const {
+    return variables_.device_address(index);
+  }
+  [[nodiscard]] address table() const {
+    return variables_.places.table_size != 0 ? variables_.base : 0;
+  }
 
   // Null `indices` are the first `count`.
   void update(direction way, const std::size_t* indices, std::size_t count,
@@ -34,18 +29,14 @@ class mapping {
   void discard(cbx_stream stream);
 
  private:
-  class transfer;
-
-  void upload_all(transfer& moves) const;
+  [[nodiscard]] std::vector<std::uint32_t> by_offset(const std::size_t* indices,
+                                                     std::size_t count) const;
   void check_stream(const context& target, bool capturing) const;
   void release(context& target, cbx_stream stream);
 
-  std::vector<cbx_variable> variables_;
-  std::vector<space> spaces_;
-  layout layout_;
+  placed_variables variables_;
   pool_origin origin_;
-  void* block_ = nullptr;
-  address base_ = 0;  // the block, aligned
+  device_block block_;
   std::atomic<bool> released_{false};
 };
 

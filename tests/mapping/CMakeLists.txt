@@ -12,4 +12,4 @@ cbx_add_test_on(12.0-no-kernels mapping test_mapping "[random]")
 cbx_add_suite(mapping_faults faults.cpp ../faults/heap.cpp ../faults/trial.cpp ON host 13.0)
 target_link_libraries(test_mapping_faults PRIVATE cbx_mapping_rig)
 
-cbx_add_unit_test(usability usability.cpp)
+cbx_add_unit_test(mapping_units units.cpp)

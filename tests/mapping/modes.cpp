@@ -2,6 +2,7 @@
 #include <cstring>
 #include <list>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "mapping/rig.hpp"
@@ -243,4 +244,50 @@ TEST_CASE("a mapping from outside a capture can be updated in it, but not ended"
   CHECK(read_word(all.at(1), in) == 2);
   succeeded(all.unmap());
   REQUIRE_OK(cbx_free_async(memory, in));
+}
+
+TEST_CASE("a block is not reused by another stream while its own still needs it", "[cuda]") {
+  // More than are kept as spares.
+  constexpr std::size_t count = 80;
+  const stream held_up;
+  const stream other;
+  const block results(memory::pinned, 8 * count);
+  const std::uint64_t before = device_allocations(other);
+  warm_up(held_up);
+  std::set<void*> busy;
+  {
+    const gate held(held_up);
+    std::list<mapped> open;
+    for (std::uint64_t i = 0; i < count; ++i) {
+      word_in(results, i) = i;
+      const cbx_variable one =
+          variable(&word_in(results, i), 8, CBX_MAP_TOFROM, CBX_POINTER_DEFERRED);
+      busy.insert(open.emplace_back(std::vector{one}, held_up, how{}, false).at(0));
+    }
+    for (mapped& one : open) {
+      succeeded(one.unmap());
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const mapped scratch({variable(nullptr, 8, CBX_MAP_ALLOC)}, other, {}, false);
+      REQUIRE_FALSE(busy.contains(scratch.at(0)));
+    }
+    CHECK(held.is_closed());
+  }
+  held_up.sync();
+  CHECK(busy.size() == count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    REQUIRE(word_in(results, i) == i);
+  }
+  CHECK(device_allocations(other) == before);
+}
+
+TEST_CASE("a stream that maps again and again allocates once", "[stand_in]") {
+  std::uint64_t number = 1;
+  const stream in;
+  const auto allocations = [] { return stand_in_controls().calls_of("cuMemAllocFromPoolAsync"); };
+  const std::uint64_t before = allocations();
+  for (int round = 0; round < 5; ++round) {
+    succeeded(mapped({variable(&number, 8, CBX_MAP_TOFROM)}, in).unmap());
+  }
+  CHECK(allocations() == before + 1);
 }

@@ -58,7 +58,8 @@ class scenario {
   std::size_t below(std::size_t limit) { return random_() % limit; }
 
   how any_way() {
-    return {.route = all_routes[below(5)], .flags = static_cast<std::uint32_t>(below(4))};
+    return {.route = below(2) == 0 ? std::uint32_t{CBX_ROUTE_AUTO} : all_routes[below(5)],
+            .flags = static_cast<std::uint32_t>(below(4))};
   }
 
   // One variable and some inside it, which may overlap each other in any way.

@@ -1,0 +1,20 @@
+// The host bytes of variables, in the order that shows which lie inside which.
+#pragma once
+
+#include <vector>
+
+#include "core/types.hpp"
+
+namespace cbx::impl {
+
+struct host_range {
+  address begin;
+  address end;
+  std::uint32_t index;    // of its variable
+  std::uint32_t section;  // of the block
+};
+
+// By address; a range that holds another comes before it, and equal ones go by index.
+void sort_outer_first(std::vector<host_range>& ranges);
+
+}  // namespace cbx::impl

@@ -1,0 +1,75 @@
+// One call's movement for a mapping, as two lists for the engine: what is touched during the call,
+// and what is touched in stream order.
+#pragma once
+
+#include "engine/call.hpp"
+#include "mapping/layout.hpp"
+
+namespace cbx::impl {
+
+enum class direction : std::uint8_t { up = CBX_MAP_TO, down = CBX_MAP_FROM };
+
+// What the caller gave to one call.
+struct mapping_call {
+  const request& asked;
+  cbx_stream stream;
+  outcome& result;
+};
+
+// Where a mapping's variables are, on both sides.
+struct placed_variables {
+  std::vector<cbx_variable> list;
+  std::vector<space> spaces;
+  layout places;
+  address base = 0;
+
+  [[nodiscard]] address device_address(std::size_t index) const {
+    if (const std::size_t offset = places.offsets[index]; offset != layout::nowhere) {
+      return base + offset;
+    }
+    return list[index].mode == CBX_POINTER_DEVICE ? address_of(list[index].ptr) : 0;
+  }
+};
+
+class transfer {
+ public:
+  // Refuses the options that a mapping has no use for. Does not look at the variables yet.
+  transfer(const placed_variables& variables, direction way, const mapping_call& caller,
+           context& target, bool capturing);
+
+  [[nodiscard]] const config& settings() const { return settings_; }
+  // About the host side.
+  [[nodiscard]] space promise() const { return promise_; }
+  [[nodiscard]] bool checks() const { return caller_.asked.under(settings_).check; }
+
+  // The table, the values, and what the kinds say, into a fresh block.
+  void fill_block();
+  // What the kinds say.
+  void empty_block();
+  // These, which have two copies and come by rising offset.
+  void move(std::span<const std::uint32_t> indices);
+
+ private:
+  void add_table(std::span<const std::uint64_t> entries);
+  template <class Wanted>
+  void add(std::span<const std::uint32_t> indices, Wanted wanted);
+  void add_special(chunk bytes, std::size_t index);
+  void check_promise_of(std::span<const std::uint32_t> indices,
+                        bool (*wanted)(const cbx_variable&)) const;
+  void run(bool fresh);
+  void copy(chunk_span chunks, order when, space host_side, bool fresh) const;
+
+  const placed_variables& variables_;
+  const mapping_call& caller_;
+  context& target_;
+  config settings_;
+  bool upload_;
+  bool capturing_;
+  bool must_wait_ = false;
+  space promise_;
+  buffer<chunk> at_call_;
+  buffer<chunk> in_stream_;
+  std::vector<std::vector<std::byte>> snapshots_;
+};
+
+}  // namespace cbx::impl
