@@ -10,9 +10,12 @@
 #include <cbx/cpp/buffer.hpp>
 #include <cbx/cpp/copy.hpp>
 #include <cbx/cpp/error.hpp>
+#include <cbx/cpp/indexed.hpp>
 #include <cbx/cpp/mapping.hpp>
 #include <cbx/cpp/options.hpp>
+#include <cbx/cpp/plan.hpp>
 #include <cbx/cpp/ring.hpp>
 #include <cbx/cpp/space.hpp>
 #include <cbx/cpp/stream.hpp>
+#include <cbx/cpp/strided.hpp>
 #include <cbx/cpp/view.hpp>

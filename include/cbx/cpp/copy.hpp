@@ -13,13 +13,9 @@ namespace detail {
 template <class DstSpace, class SrcSpace>
 class promises {
  public:
-  template <class Dst, class Src>
-  void add(const Dst& dst, const Src& src) {
-    static_assert(
-        std::is_same_v<space_of<Dst>, DstSpace> && std::is_same_v<space_of<Src>, SrcSpace>,
-        "the spaces differ from those of the list");
-    merge(dst_device_, dst.device());
-    merge(src_device_, src.device());
+  void add(int dst_device, int src_device) {
+    merge(dst_device_, dst_device);
+    merge(src_device_, src_device);
   }
 
   [[nodiscard]] cbx_options options_for(stream_ref in, const options& chosen) const {
@@ -86,8 +82,11 @@ class copy_list {
   // Each is a view or a buffer. Throws unless they have as many elements.
   template <class Dst, class Src>
   void add(Dst&& dst, const Src& src) {
+    static_assert(std::is_same_v<detail::space_of<Dst>, DstSpace> &&
+                      std::is_same_v<detail::space_of<Src>, SrcSpace>,
+                  "the spaces differ from those of the list");
     chunks_.push_back(detail::chunk_of(dst, src));
-    promises_.add(dst, src);
+    promises_.add(dst.device(), src.device());
   }
 
   void reserve(std::size_t chunks) { chunks_.reserve(chunks); }
@@ -120,7 +119,7 @@ template <class Dst, class Src,
 void copy(Dst&& dst, const Src& src, stream_ref in, const options& chosen = {}) {
   const cbx_chunk only = detail::chunk_of(dst, src);
   detail::promises<detail::space_of<Dst>, detail::space_of<Src>> known;
-  known.add(dst, src);
+  known.add(dst.device(), src.device());
   const cbx_options asked = known.options_for(in, chosen);
   check(cbx_copy_bytes_ex(&only, 1, &asked, in.get()));
 }

@@ -35,6 +35,13 @@ struct options {
 
 namespace detail {
 
+inline cbx_report* sized(cbx_report* report) {
+  if (report != nullptr) {
+    report->struct_size = sizeof(cbx_report);
+  }
+  return report;
+}
+
 inline cbx_options c_options(const options& chosen) {
   cbx_options result{};
   result.struct_size = sizeof result;
@@ -44,10 +51,7 @@ inline cbx_options c_options(const options& chosen) {
                  (chosen.no_kernel ? unsigned{CBX_FLAG_NO_KERNEL} : 0);
   result.fresh = chosen.fresh;
   result.fresh_size = chosen.fresh_size;
-  result.report = chosen.report;
-  if (chosen.report != nullptr) {
-    chosen.report->struct_size = sizeof(cbx_report);
-  }
+  result.report = sized(chosen.report);
   return result;
 }
 

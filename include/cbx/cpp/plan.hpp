@@ -1,0 +1,73 @@
+// Copies that are checked once and launched many times. The list may go once its plan is made; the
+// memory that it names must outlive the launches. Destroying a plan does not wait.
+#pragma once
+
+#include <cbx/cpp/indexed.hpp>
+#include <cbx/cpp/strided.hpp>
+
+namespace cbx {
+namespace detail {
+
+class plan_owner {
+ public:
+  [[nodiscard]] const cbx_plan* get() const noexcept { return handle_.get(); }
+
+ protected:
+  // `create` is a cbx_plan_create function, and `description` its first arguments.
+  template <class Create, class... Description>
+  void make(Create create, const cbx_options& asked, stream_ref in, Description... description) {
+    cbx_plan* made = nullptr;
+    check(create(description..., &asked, in.get(), &made));
+    handle_.reset(made);
+  }
+
+ private:
+  owned<cbx_plan, cbx_plan_destroy> handle_;
+};
+
+}  // namespace detail
+
+// At creation the stream only names the context; a plan may be launched on any stream of that.
+class plan : public detail::plan_owner {
+ public:
+  plan() = default;
+
+  template <class DstSpace, class SrcSpace>
+  plan(const copy_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
+    make(cbx_plan_create, list.options_for(in, chosen), in, list.chunks().data(),
+         list.chunks().size());
+  }
+  template <class DstSpace, class SrcSpace>
+  plan(const strided_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
+    make(cbx_plan_create_strided, list.options_for(in, chosen), in, list.dsts(), list.srcs(),
+         list.size());
+  }
+  template <class DstSpace, class SrcSpace>
+  plan(const device_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
+    make(cbx_plan_create_device_list, list.options_for(in, chosen), in, list.chunks(), list.count(),
+         list.capacity());
+  }
+
+  void launch(stream_ref in, cbx_report* report = nullptr) const {
+    check(cbx_plan_launch(get(), detail::sized(report), in.get()));
+  }
+};
+
+// Fixes the tensors, and takes new indices at each launch.
+class indexed_plan : public detail::plan_owner {
+ public:
+  indexed_plan() = default;
+
+  template <class DstSpace, class SrcSpace>
+  indexed_plan(const tensor_list<DstSpace, SrcSpace>& tensors, stream_ref in,
+               const options& chosen = {}) {
+    make(cbx_plan_create_indexed, tensors.options_for(in, chosen), in, tensors.pairs().data(),
+         tensors.pairs().size());
+  }
+
+  void launch(const indices& moved, stream_ref in, cbx_report* report = nullptr) const {
+    check(cbx_plan_launch_indexed(get(), &moved.get(), detail::sized(report), in.get()));
+  }
+};
+
+}  // namespace cbx

@@ -1,0 +1,170 @@
+// Views with several dimensions, and copies between them.
+#pragma once
+
+#include <algorithm>
+#include <cbx/cpp/copy.hpp>
+#include <utility>
+
+namespace cbx {
+
+// Every way to make one throws unless all its elements lie inside the memory that it came from.
+template <class T, class Space>
+class strided_view {
+ public:
+  // Element (i, j, ...) is memory[origin + i * strides[0] + j * strides[1] + ...].
+  strided_view(view<T, Space> memory, const std::vector<std::size_t>& shape,
+               const std::vector<std::ptrdiff_t>& strides, std::size_t origin = 0)
+      : device_(memory.device()) {
+    if (shape.size() > CBX_MAX_RANK || strides.size() != shape.size()) {
+      detail::refuse("cbx::strided: there are " + std::to_string(shape.size()) + " extents and " +
+                     std::to_string(strides.size()) + " strides; give as many of each, up to 15");
+    }
+    const bool is_empty = std::count(shape.begin(), shape.end(), 0) != 0;
+    if (!is_empty) {
+      check_inside(memory.size(), shape, strides, origin);
+    }
+    layout_.data = const_cast<std::remove_const_t<T>*>(memory.data()) + (is_empty ? 0 : origin);
+    layout_.element_size = sizeof(T);
+    layout_.rank = shape.size();
+    for (std::size_t dimension = 0; dimension < shape.size(); ++dimension) {
+      // A stride that is never taken was not checked, and might overflow.
+      const bool is_taken = !is_empty && shape[dimension] > 1;
+      layout_.shape[dimension] = shape[dimension];
+      layout_.strides[dimension] = is_taken ? strides[dimension] * std::ptrdiff_t{sizeof(T)} : 0;
+    }
+  }
+
+  [[nodiscard]] std::size_t rank() const { return layout_.rank; }
+  [[nodiscard]] std::size_t extent(std::size_t dimension) const {
+    return layout_.shape[checked(dimension)];
+  }
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] const cbx_view& get() const { return layout_; }
+
+  // Along one dimension: `count` indices from `first`, `step` apart. The step may be negative.
+  [[nodiscard]] strided_view slice(std::size_t dimension, std::size_t first, std::size_t count,
+                                   std::ptrdiff_t step = 1) const {
+    strided_view part = *this;
+    part.layout_.shape[checked(dimension)] = count;
+    if (count != 0) {
+      check_inside(extent(dimension), {count}, {step}, first);
+      std::ptrdiff_t& stride = part.layout_.strides[dimension];
+      part.layout_.data =
+          static_cast<char*>(layout_.data) + static_cast<std::ptrdiff_t>(first) * stride;
+      stride *= count > 1 ? step : 0;
+    }
+    return part;
+  }
+
+  // The elements with this index along one dimension, which is dropped.
+  [[nodiscard]] strided_view select(std::size_t dimension, std::size_t index) const {
+    strided_view part = slice(dimension, index, 1);
+    cbx_view& left = part.layout_;
+    std::copy(left.shape + dimension + 1, left.shape + left.rank, left.shape + dimension);
+    std::copy(left.strides + dimension + 1, left.strides + left.rank, left.strides + dimension);
+    --left.rank;
+    return part;
+  }
+
+  [[nodiscard]] strided_view transposed(std::size_t first, std::size_t second) const {
+    strided_view turned = *this;
+    std::swap(turned.layout_.shape[checked(first)], turned.layout_.shape[checked(second)]);
+    std::swap(turned.layout_.strides[first], turned.layout_.strides[second]);
+    return turned;
+  }
+
+ private:
+  [[nodiscard]] std::size_t checked(std::size_t dimension) const {
+    if (dimension >= rank()) {
+      detail::refuse("cbx::strided: there is no dimension " + std::to_string(dimension) +
+                     " in rank " + std::to_string(rank()));
+    }
+    return dimension;
+  }
+
+  // No extent is zero.
+  static void check_inside(std::size_t size, const std::vector<std::size_t>& shape,
+                           const std::vector<std::ptrdiff_t>& strides, std::size_t origin) {
+    bool inside = origin < size;
+    std::size_t before = origin;
+    std::size_t after = size - 1 - origin;
+    for (std::size_t dimension = 0; inside && dimension < shape.size(); ++dimension) {
+      const auto stride = static_cast<std::size_t>(strides[dimension]);
+      const std::size_t step = strides[dimension] < 0 ? 0 - stride : stride;
+      std::size_t& room = strides[dimension] < 0 ? before : after;
+      inside = step == 0 || shape[dimension] - 1 <= room / step;
+      room -= (shape[dimension] - 1) * step;
+    }
+    if (!inside) {
+      detail::refuse("cbx::strided: the view reaches outside the " + std::to_string(size) +
+                     " elements that it is taken from");
+    }
+  }
+
+  cbx_view layout_{};
+  int device_;
+};
+
+// A view or a buffer as an array of this shape, with these strides in elements.
+template <class Memory>
+[[nodiscard]] auto strided(Memory&& memory, const std::vector<std::size_t>& shape,
+                           const std::vector<std::ptrdiff_t>& strides, std::size_t origin = 0) {
+  return strided_view(detail::view_of<Memory>(std::forward<Memory>(memory)), shape, strides,
+                      origin);
+}
+
+// The same in C's order, where the last index runs fastest.
+template <class Memory>
+[[nodiscard]] auto strided(Memory&& memory, const std::vector<std::size_t>& shape) {
+  std::vector<std::ptrdiff_t> strides(shape.size());
+  // A product that wraps follows extents that are out of bounds already.
+  std::size_t stride = 1;
+  for (std::size_t dimension = shape.size(); dimension-- > 0; stride *= shape[dimension]) {
+    strides[dimension] = static_cast<std::ptrdiff_t>(stride);
+  }
+  return strided(std::forward<Memory>(memory), shape, strides);
+}
+
+// Pairs of strided views for one call.
+template <class DstSpace, class SrcSpace>
+class strided_list {
+ public:
+  template <class Dst, class Src>
+  void add(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src) {
+    detail::check_elements<Dst, Src>();
+    // `srcs_` gives the size, and `dsts_` may be one ahead of it after a failure.
+    dsts_.resize(size() + 1);
+    dsts_.back() = dst.get();
+    srcs_.push_back(src.get());
+    promises_.add(dst.device(), src.device());
+  }
+
+  [[nodiscard]] std::size_t size() const { return srcs_.size(); }
+  [[nodiscard]] const cbx_view* dsts() const { return dsts_.data(); }
+  [[nodiscard]] const cbx_view* srcs() const { return srcs_.data(); }
+  [[nodiscard]] cbx_options options_for(stream_ref in, const options& chosen = {}) const {
+    return promises_.options_for(in, chosen);
+  }
+
+ private:
+  std::vector<cbx_view> dsts_;
+  std::vector<cbx_view> srcs_;
+  detail::promises<DstSpace, SrcSpace> promises_;
+};
+
+// cbx_copy_strided.
+template <class DstSpace, class SrcSpace>
+void copy(const strided_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
+  const cbx_options asked = list.options_for(in, chosen);
+  check(cbx_copy_strided(list.dsts(), list.srcs(), list.size(), &asked, in.get()));
+}
+
+template <class Dst, class DstSpace, class Src, class SrcSpace>
+void copy(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src,
+          stream_ref in, const options& chosen = {}) {
+  strided_list<DstSpace, SrcSpace> only;
+  only.add(dst, src);
+  copy(only, in, chosen);
+}
+
+}  // namespace cbx
