@@ -43,6 +43,9 @@ class FakeTorch:
             def untyped_storage(self):
                 return SimpleNamespace(nbytes=lambda: 0 if self.freed else 1, held=self.storage)
 
+            def numel(self):
+                return self.storage.nbytes // self.storage.itemsize
+
             def is_conj(self):
                 return self.conj
 

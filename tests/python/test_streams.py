@@ -1,5 +1,6 @@
 """Which stream a copy takes, and how long its memory lives."""
 
+import contextlib
 import sys
 import threading
 import time
@@ -149,15 +150,34 @@ def test_a_buffer_cannot_be_resized_in_flight(stream):
             src.clear()
 
 
-def test_a_tensors_storage_is_held_though_the_tensor_takes_another(torch, stream):
-    memory, dst = placed(VALUES), blank()
-    tensor = torch.Tensor(memory[:])
-    alive = weakref.ref(tensor.storage)
+@pytest.mark.parametrize("call", [cbx.copy, cbx.Plan])
+def test_storages_are_held_though_their_tensors_take_others(call, torch, stream):
+    memory, dsts = cbx.empty((300, 8)), list(cbx.empty((300, 8), space="pinned"))
+    tensors = [torch.Tensor(row) for row in memory]
+    alive = [weakref.ref(tensor.storage) for tensor in tensors]
     with gate(stream.handle):
-        cbx.copy(dst, tensor, stream=stream)
-        tensor.storage = tensor.lent = None
-        assert alive() is not None
-    eventually(lambda: alive() is None)
+        made = call(dsts, tensors, stream=stream)
+        for tensor in tensors:
+            tensor.storage = tensor.lent = None
+        assert all(each() is not None for each in alive)
+    del made
+    eventually(lambda: all(each() is None for each in alive))
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_pinned_array_among_pageable_ones_keeps_its_order(busy, stream):
+    device, pinned, table = placed(VALUES), blank(), cbx.empty((101, 64))
+    hosts = [*np.zeros((50, 64), "uint8"), pinned, *np.zeros((50, 64), "uint8")]
+    with gate(stream.handle) if busy else contextlib.nullcontext():
+        cbx.copy(pinned, device, stream=stream)
+        if not busy:
+            stream.synchronize()
+        cbx.copy(list(table), hosts, stream=stream)
+    same(fetched(table[50], stream), VALUES)
+    np.asarray(pinned)[:] = 0
+    cbx.copy(hosts, list(table), stream=stream)
+    stream.synchronize()
+    same(np.asarray(pinned), VALUES)
 
 
 def test_tensors_that_are_refused(torch):

@@ -113,7 +113,7 @@ def freed_view():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (freed_view, ""),
+        (freed_view, "storage has been freed"),
         (lambda: torch.ones(4, dtype=torch.complex64).conj(), "conjugate or negative"),
         (lambda: torch.ones(4, dtype=torch.complex64).conj().imag, "conjugate or negative"),
         (lambda: torch.ones(1, dtype=torch.complex64).conj().imag, "conjugate or negative"),

@@ -10,6 +10,7 @@ import contextlib
 import os
 import threading
 from collections import deque
+from collections.abc import Sequence
 
 from . import _core
 from ._errors import Error
@@ -17,6 +18,7 @@ from ._errors import Error
 # The thread takes the GIL each time that it looks, so it looks seldom.
 _POLL_SECONDS = 0.02
 
+_Groups = Sequence[_core.Operands]
 _Entry = tuple[int, object]  # an event, and what to keep until it has passed
 
 
@@ -33,15 +35,23 @@ class _Flight:
         # Copies can still be running while the interpreter shuts down.
         _core.never_free(self)
 
-    def hold(self, stream: int, device: int, keeps: object) -> None:
+    def hold(self, stream: int, device: int, groups: _Groups, keeps: object) -> None:
         self.collect()
-        if event := _core.stream_mark(stream):
-            self._arrivals.append(((stream, device), (event, keeps)))
-            if not self._busy.is_set():
-                self._busy.set()
-                if self._starting.acquire(blocking=False):
-                    with contextlib.suppress(RuntimeError):  # too late in the process's life
-                        self._thread.start()
+        if not (event := _core.stream_mark(stream)):
+            return
+        try:
+            for group in groups:
+                group.hold_storages(event)
+        finally:
+            self._arrivals.append(((stream, device), (event, (groups, keeps))))
+            self._wake()
+
+    def _wake(self) -> None:
+        if not self._busy.is_set():
+            self._busy.set()
+            if self._starting.acquire(blocking=False):
+                with contextlib.suppress(RuntimeError):  # too late in the process's life
+                    self._thread.start()
 
     # It never waits for the lock, since a finalizer that it sets off may call cbx.
     def collect(self) -> None:
@@ -90,9 +100,9 @@ def _has_passed(event: int) -> bool:
 _flight = _Flight()
 
 
-def hold(stream: int, device: int, keeps: object) -> None:
-    """Keeps `keeps` until the stream has got this far. The stream's device must be current."""
-    _flight.hold(stream, device, keeps)
+def hold(stream: int, device: int, groups: _Groups, keeps: object) -> None:
+    """Keeps arrays and `keeps` until the stream has got this far. Its device must be current."""
+    _flight.hold(stream, device, groups, keeps)
 
 
 def collect() -> None:

@@ -34,13 +34,15 @@ class Torch(Framework):
         """For versions before 2.10, which lack DLPack's C exchange table."""
         return self.module.utils.dlpack.to_dlpack(tensor)
 
-    def check_tensor(self, tensor: Any, autograd_tracks_write: bool) -> None:
+    def inspect(self, tensor: Any, autograd_tracks_write: bool) -> None:
         if tensor.is_conj() or tensor.is_neg():
             raise ValueError(
                 "its conjugate or negative bit is set, so its memory does not hold its values; "
                 "use resolve_conj() and resolve_neg()"
             )
-        if autograd_tracks_write and self.module.is_grad_enabled():
+        if tensor.numel() and not tensor.untyped_storage().nbytes():
+            raise ValueError("its storage has been freed")
+        if autograd_tracks_write:
             raise ValueError(
                 "it requires grad, and autograd would not see the copy; use torch.no_grad()"
             )

@@ -21,9 +21,10 @@ class Reader(NamedTuple):
     describe: Callable[[Any], object]  # gives a DLPack capsule or the fields of a Layout
     framework: Framework | None = None
     order: Callable[[Any, int], None] | None = None  # has a stream wait for the array's producer
-    check_tensor: Callable[[Any, bool], None] | None = None
+    inspect: Callable[[Any, bool], None] | None = None
     exchange: object = None  # DLPack's C table, which spares `describe`
     tries_buffer: bool = False  # so does the buffer protocol
+    grad_enabled: Callable[[], bool] = bool
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,8 +36,13 @@ def reader_for(kind: Any) -> Reader:
         if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             raise TypeError(f"a {kind.__name__} has no memory of its own; pass a plain tensor")
         framework = torch_of(torch)
-        exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
-        return Reader(framework.export, framework, None, framework.check_tensor, exchange)
+        return Reader(
+            framework.export,
+            framework,
+            inspect=framework.inspect,
+            exchange=getattr(kind, "__dlpack_c_exchange_api__", None),
+            grad_enabled=torch.is_grad_enabled,
+        )
     if cupy and cupy.ndarray in kind.__mro__:
         return Reader(_describe_cupy, cupy_of(cupy))
     if kind.__module__.partition(".")[0] in ("jax", "jaxlib"):

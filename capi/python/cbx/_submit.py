@@ -102,6 +102,6 @@ def submit_at(
             raise
         finally:
             if queued:
-                _flight.hold(here.stream, here.device, (groups, keeps))
+                _flight.hold(here.stream, here.device, groups, keeps)
                 for other in others:
                     order_places(here, other)

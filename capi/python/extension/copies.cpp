@@ -92,6 +92,9 @@ class pairs : public operands {
   pairs(nb::handle dsts, nb::handle srcs) {
     for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
       pair.require_alike("shape", 0);
+      uploads_ = uploads_ && pair.src.device == on_host && pair.dst.device != on_host;
+      downloads_ = downloads_ && pair.dst.device == on_host && pair.src.device != on_host;
+      bytes_ += pair.dst.bytes();
       if (pair.flat(0)) {
         chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.bytes()});
         return;
@@ -110,13 +113,15 @@ class pairs : public operands {
 
   nb::tuple copy(const nb::tuple& options, address stream) const {
     request asked(options);
+    promise_pageable(*asked.options(), pointer(stream));
     return asked.finish(strided() ? without_gil(cbx_copy_strided, dsts_.data(), srcs_.data(),
                                                 dsts_.size(), asked.options(), pointer(stream))
                                   : without_gil(cbx_copy_bytes_ex, chunks_.data(), chunks_.size(),
                                                 asked.options(), pointer(stream)));
   }
 
-  address plan(const nb::tuple& options, address stream) const {
+  address plan(const nb::tuple& options, address stream) {
+    hold_storages(0);
     request asked(options);
     cbx_plan* made = nullptr;
     asked.finish(strided() ? without_gil(cbx_plan_create_strided, dsts_.data(), srcs_.data(),
@@ -148,6 +153,35 @@ class pairs : public operands {
  private:
   bool strided() const { return !dsts_.empty(); }
 
+  // The library must ask the driver about each page of a small pageable array, which costs more
+  // than copying it, lest the array be device memory or pinned. Here the first is known. Pinned
+  // arrays among pageable ones can be treated alike with no change in meaning: a download waits for
+  // the stream in any case, and in an idle stream reading now is reading in stream order.
+  void promise_pageable(cbx_options& options, cbx_stream stream) const {
+    constexpr std::size_t fewest_chunks = 64;      // repays this function's own four questions
+    constexpr std::size_t largest_average = 4096;  // above it, staging a pinned array costs more
+    std::uint32_t& promise = uploads_ ? options.src_space : options.dst_space;
+    if ((!uploads_ && !downloads_) || chunks_.size() < fewest_chunks ||
+        bytes_ > chunks_.size() * largest_average || options.order != CBX_ORDER_AUTO ||
+        (options.flags & CBX_FLAG_CHECK) != 0 || promise != CBX_SPACE_UNKNOWN) {
+      return;
+    }
+    const auto is_pageable = [this](const cbx_chunk& chunk) {
+      std::uint32_t space = CBX_SPACE_UNKNOWN;
+      cbx_pointer_space(uploads_ ? chunk.src : chunk.dst, &space, nullptr);
+      return chunk.size != 0 && space == CBX_SPACE_PAGEABLE;
+    };
+    // A blocking stream also follows the legacy one.
+    const auto is_idle = [stream] {
+      return cbx_stream_query(stream) == CBX_OK &&
+             (stream == nullptr || cbx_stream_query(nullptr) == CBX_OK);
+    };
+    const nb::gil_scoped_release released;
+    if (is_pageable(chunks_.front()) && is_pageable(chunks_.back()) && (downloads_ || is_idle())) {
+      promise = CBX_SPACE_PAGEABLE;
+    }
+  }
+
   void turn_chunks_into_views() {
     for (const cbx_chunk& chunk : chunks_) {
       dsts_.push_back(view_of(chunk.dst, chunk.size));
@@ -160,6 +194,9 @@ class pairs : public operands {
   std::vector<cbx_view> dsts_;
   std::vector<cbx_view> srcs_;
   label first_strided_{""};
+  std::size_t bytes_ = 0;
+  bool uploads_ = true;  // every pair is one
+  bool downloads_ = true;
 };
 
 std::size_t block_stride(const layout& tensor, label called) {
@@ -212,7 +249,8 @@ class blocks : public operands {
                                     asked.options(), pointer(stream)));
   }
 
-  address plan(const nb::tuple& options, address stream) const {
+  address plan(const nb::tuple& options, address stream) {
+    hold_storages(0);
     request asked(options);
     cbx_plan* made = nullptr;
     asked.finish(without_gil(cbx_plan_create_indexed, tensors_.data(), tensors_.size(),

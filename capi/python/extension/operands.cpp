@@ -26,13 +26,18 @@ nb::object checked(PyObject* result) {
 
 void set_type(dlpack::dtype type, layout& out) {
   static auto& names = *new std::unordered_map<std::uint32_t, nb::object>;
+  static const std::pair<const std::uint32_t, nb::object>* last = nullptr;
   const auto key = std::bit_cast<std::uint32_t>(type);
-  auto found = names.find(key);
-  if (found == names.end()) {
-    found = names.emplace(key, from_readers("name_dlpack_type")(type.code, type.bits, type.lanes))
-                .first;
+  if (last == nullptr || last->first != key) {
+    auto found = names.find(key);
+    if (found == names.end()) {
+      nb::object name = from_readers("name_dlpack_type")(type.code, type.bits, type.lanes);
+      found = names.emplace(key, std::move(name)).first;
+    }
+    last = &*found;
   }
-  out.type = found->second;
+  out.type = last->second;
+  out.complex = type.code == static_cast<std::uint8_t>(dlpack::dtype_code::Complex);
   out.element_size = std::size_t{type.bits} * type.lanes / 8;
 }
 
@@ -216,8 +221,10 @@ const operands::reader& operands::reader_of(nb::handle array) {
     }
   }
   const auto fields = nb::cast<nb::tuple>(from_readers("reader_for")(type));
+  const nb::object grad_enabled = fields[6];
   return readers_.emplace_back(reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3],
-                                      exchange_of(fields[4]), nb::cast<bool>(fields[5])});
+                                      exchange_of(fields[4]), nb::cast<bool>(fields[5]),
+                                      nb::cast<bool>(grad_enabled())});
 }
 
 void operands::read(nb::handle array, bool written, layout& out) {
@@ -238,8 +245,9 @@ void operands::read(nb::handle array, bool written, layout& out) {
     owners_.push_back(nb::borrow(array));
     owners_.push_back(std::move(description));
   }
-  if (!how.check_tensor.is_none()) {
-    hold_tensor(how, array, out, written);
+  if (!how.inspect.is_none()) {
+    check_tensor(how, array, out, written);
+    tensors_.push_back(nb::borrow(array));
   }
   if (out.device != on_host && !how.order.is_none()) {
     awaited_.append(nb::make_tuple(how.order, array));
@@ -276,25 +284,33 @@ bool operands::read_buffer(nb::handle array, layout& out) {
   return true;
 }
 
-// A torch tensor can be given other memory (`tensor.data = ...`), so it is the storage that is
-// held. Asking about lazy signs costs more than all the rest, and is kept to tensors that can have
-// one: complex tensors, and their imaginary parts, which have gaps or a single element.
-void operands::hold_tensor(const reader& how, nb::handle tensor, const layout& found,
-                           bool written) {
+// Each question to torch costs as much as the tensor's description, so it is put only to tensors
+// that can fail it. A lazy sign belongs to a complex tensor, or to its imaginary part, which has
+// gaps or one element. Sharded training frees device storages by resizing them, and their views
+// then have just their offsets for addresses.
+void operands::check_tensor(const reader& how, nb::handle tensor, const layout& found,
+                            bool written) {
+  constexpr address largest_offset = address{1} << 40;
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
-  static PyObject* const nbytes = PyUnicode_InternFromString("nbytes");
   const bool tracked =
-      written && checked(PyObject_GetAttr(tensor.ptr(), requires_grad)).is(nb::handle(Py_True));
-  if (tracked || !found.dense() || found.bytes() == found.element_size ||
-      std::string_view(nb::borrow<nb::str>(found.type).c_str()).starts_with("complex")) {
-    how.check_tensor(tensor, tracked);
+      written && how.grad_enabled &&
+      checked(PyObject_GetAttr(tensor.ptr(), requires_grad)).is(nb::handle(Py_True));
+  if (tracked || found.complex || !found.dense() || found.bytes() == found.element_size ||
+      (found.device != on_host && address_of(found.data) < largest_offset)) {
+    how.inspect(tensor, tracked);
   }
-  owners_.push_back(checked(PyObject_CallMethodNoArgs(tensor.ptr(), untyped_storage)));
-  // Sharded training frees a storage by resizing it. Its views then point a little past null.
-  if (found.bytes() != 0 && nb::cast<std::size_t>(checked(
-                                PyObject_CallMethodNoArgs(owners_.back().ptr(), nbytes))) == 0) {
-    refuse("its storage has been freed");
+}
+
+void operands::hold_storages(address event) {
+  constexpr std::size_t between_queries = 256;  // a query costs as much as thirty storages
+  static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
+  while (!tensors_.empty()) {
+    if (event != 0 && tensors_.size() % between_queries == 0 &&
+        without_gil(cbx_event_query, pointer(event)) == CBX_OK) {
+      return;
+    }
+    owners_.push_back(checked(PyObject_CallMethodNoArgs(tensors_.back().ptr(), untyped_storage)));
+    tensors_.pop_back();
   }
 }
 
@@ -302,12 +318,14 @@ void bind_operands(nb::module_& module) {
   nb::class_<operands>(module, "Operands")
       .def(nb::init<>())
       .def("homes", &operands::homes)
+      .def("hold_storages", &operands::hold_storages)
       .def("awaited", &operands::awaited)
       .def(
           "add",
           [](operands& self, nb::handle array, const char* name, bool written, nb::handle item) {
             const layout found = self.add(
                 array, {name, item.is_none() ? no_item : nb::cast<std::uint64_t>(item)}, written);
+            self.hold_storages(0);
             return nb::make_tuple(address_of(found.data), found.type, found.element_size,
                                   found.shape_tuple(),
                                   tuple_of(found.strides.data(), found.strides.data() + found.rank),

@@ -21,6 +21,7 @@ struct layout {
   std::array<std::ptrdiff_t, CBX_MAX_RANK> strides;  // in bytes
   int device = on_host;
   bool read_only = false;
+  bool complex = false;  // known only of DLPack's types
 
   // These two look at the dimensions from `first` on. Dense elements fill one range, in any order.
   std::size_t bytes(std::size_t first = 0) const;
@@ -47,6 +48,11 @@ class operands {
 
   layout add(nb::handle array, label called, bool written);
 
+  // A torch tensor can be given other memory (`tensor.data = ...`), so whatever outlasts the call
+  // must hold storages instead. That costs as much as the rest of the reading and is no use once
+  // the copy is over, so it stops if `event`, unless null, has passed.
+  void hold_storages(address event);
+
   // Each (framework, device) that holds an array, in the order met.
   nb::list homes() const;
   // An (order, array) for each device array whose producer must be told the stream.
@@ -59,20 +65,22 @@ class operands {
     nb::object describe;
     nb::object framework;
     nb::object order;
-    nb::object check_tensor;
+    nb::object inspect;  // torch only
     const dlpack::exchange_api* exchange;
     bool tries_buffer;
+    bool grad_enabled;  // now
   };
 
   const reader& reader_of(nb::handle array);
   void read(nb::handle array, bool written, layout& out);
   bool read_buffer(nb::handle array, layout& out);
-  void hold_tensor(const reader& how, nb::handle tensor, const layout& found, bool written);
+  static void check_tensor(const reader& how, nb::handle tensor, const layout& found, bool written);
 
-  std::deque<reader> readers_;
+  std::vector<reader> readers_;
   std::vector<std::pair<nb::handle, int>> homes_;
   nb::list awaited_;
   std::vector<nb::object> owners_;
+  std::vector<nb::object> tensors_;
   std::deque<Py_buffer> buffers_;  // an exporter may point into one, so they never move
 };
 

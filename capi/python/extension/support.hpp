@@ -83,7 +83,7 @@ class request {
   request(const request&) = delete;
   request& operator=(const request&) = delete;
 
-  const cbx_options* options() const { return &options_; }
+  cbx_options* options() { return &options_; }
   cbx_report* report() { return &report_; }
 
   // Throws, or gives the fields of a cbx.Report.
