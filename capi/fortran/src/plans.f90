@@ -1,0 +1,111 @@
+!> Plans: copies that are checked once and launched many times.
+module cbx__plans
+  use cbx__arrays
+  use cbx__errors
+  use cbx__indirect
+  use cbx__library, only: lib
+  use cbx__lists
+  use cbx__streams
+  use cbx__structs
+  implicit none
+  private
+  public :: cbx_plan_create, cbx_plan_create_indexed, cbx_plan_create_device_list
+  public :: cbx_plan_launch, cbx_plan_destroy
+
+  type, public :: cbx_plan
+    private
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  character(*), parameter :: in_use = 'the plan exists already; destroy it first'
+
+contains
+
+  subroutine cbx_plan_create(plan, dst, src, stream, options, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_array), intent(in) :: dst(..), src(..)
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(description) :: copy
+    if (c_associated(plan%handle)) problem = in_use
+    call describe(dst, src, copy, problem)
+    if (refused('cbx_plan_create', problem, stat, errmsg)) return
+    if (allocated(copy%chunks)) then
+      call finish(lib%plan_create(copy%chunks, copy%count, options_for(options), &
+                                  handle_of(stream), plan%handle), stat, errmsg)
+    else
+      call finish(lib%plan_create_strided(copy%dsts, copy%srcs, copy%count, options_for(options), &
+                                          handle_of(stream), plan%handle), stat, errmsg)
+    end if
+  end subroutine
+
+  subroutine cbx_plan_create_indexed(plan, dst, src, stream, options, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_array), intent(in) :: dst(..), src(..)
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(c_tensor_pair), allocatable :: tensors(:)
+    if (c_associated(plan%handle)) problem = in_use
+    call describe_tensors(dst, src, tensors, problem)
+    if (refused('cbx_plan_create_indexed', problem, stat, errmsg)) return
+    call finish(lib%plan_create_indexed(tensors, size(tensors, kind=c_size_t), &
+                                        options_for(options), handle_of(stream), plan%handle), &
+                stat, errmsg)
+  end subroutine
+
+  subroutine cbx_plan_create_device_list(plan, chunks, count, stream, options, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_array), intent(in) :: chunks
+    type(cbx_array), intent(in), optional :: count
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(c_ptr) :: count_address
+    integer(c_size_t) :: capacity
+    if (c_associated(plan%handle)) problem = in_use
+    call describe_device_list(chunks, count, count_address, capacity, problem)
+    if (refused('cbx_plan_create_device_list', problem, stat, errmsg)) return
+    call finish(lib%plan_create_device_list(cbx_address(chunks), count_address, capacity, &
+                                            options_for(options), handle_of(stream), plan%handle), &
+                stat, errmsg)
+  end subroutine
+
+  !> An indexed plan takes `indices`, and no other does.
+  subroutine cbx_plan_launch(plan, stream, indices, report, stat, errmsg)
+    type(cbx_plan), intent(in) :: plan
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_indices), intent(in), optional, target :: indices
+    type(cbx_report), intent(out), optional, target :: report
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(c_indices) :: raw
+    if (.not. c_associated(plan%handle)) problem = 'the plan has not been created'
+    if (present(indices)) call describe_indices(indices, raw, problem)
+    if (refused('cbx_plan_launch', problem, stat, errmsg)) return
+    if (present(indices)) then
+      call finish(lib%plan_launch_indexed(plan%handle, raw, report_address(report), &
+                                          handle_of(stream)), stat, errmsg)
+    else
+      call finish(lib%plan_launch(plan%handle, report_address(report), handle_of(stream)), stat, &
+                  errmsg)
+    end if
+  end subroutine
+
+  subroutine cbx_plan_destroy(plan, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    if (unavailable(stat, errmsg)) return
+    call finish(lib%plan_destroy(plan%handle), stat, errmsg)
+    plan%handle = c_null_ptr
+  end subroutine
+end module

@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES Fortran)
+
+find_package(cbx_fortran REQUIRED)
+
+file(GLOB sources *.f90)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE cbx::fortran)
+endforeach()
+
+add_executable(linked first.f90)
+target_link_libraries(linked PRIVATE cbx::fortran_linked)
