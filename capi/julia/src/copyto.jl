@@ -1,0 +1,52 @@
+# Base's own ways to copy and show, for device arrays. Each has finished when it returns.
+
+const Reshaped{T,N} = Base.ReshapedArray{T,N,<:DeviceArray}
+const OnDevice{T,N} =
+    Union{DeviceArray{T,N},Reshaped{T,N},SubArray{T,N,<:Union{DeviceArray,Reshaped}}}
+
+function copy_and_wait!(dst, src)
+    stream = stream_among(nothing, Any[dst, src])
+    # Unlike cbx, copyto! allows the two to overlap.
+    overlap = storage(dst) === storage(src) && Base.mightalias(dst, src)
+    copy!(dst, overlap ? DeviceArray(src) : src; stream)
+    synchronize(stream)
+    return dst
+end
+
+function filled_from(dst, src)
+    usable = is_strided(src) || storage(src) isa DeviceArray
+    return copy_and_wait!(dst, usable ? src : Array(src))
+end
+
+function copy_range!(dst, dst_first::Integer, src, src_first::Integer, count::Integer)
+    count >= 0 || refuse(0, "cannot copy $count elements")
+    part(array, first) = view(vec(array), range(Int(first); length = Int(count)))
+    copy_and_wait!(part(dst, dst_first), part(src, src_first))
+    return dst
+end
+
+function copy_all!(dst, src)
+    size(dst) == size(src) && return copy_and_wait!(dst, src)
+    return copy_range!(dst, 1, src, 1, length(src))
+end
+
+for (Dst, Src) in ((OnDevice, StridedArray), (StridedArray, OnDevice), (OnDevice, OnDevice))
+    @eval begin
+        Base.copyto!(dst::$Dst, src::$Src) = copy_all!(dst, src)
+        Base.copyto!(dst::$Dst, to::Integer, src::$Src, from::Integer, count::Integer) =
+            copy_range!(dst, to, src, from, count)
+    end
+end
+
+Base.Array{T,N}(array::OnDevice{T,N}) where {T,N} = copyto!(Array{T,N}(undef, size(array)), array)
+Base.collect(array::OnDevice) = Array(array)
+Base.copy(array::OnDevice) = DeviceArray(array)
+
+Base.show(io::IO, array::OnDevice) = show(io, Array(array))
+
+function Base.show(io::IO, ::MIME"text/plain", array::OnDevice)
+    summary(io, array)
+    isempty(array) && return
+    println(io, ":")
+    Base.print_array(IOContext(io, :typeinfo => eltype(array)), Array(array))
+end

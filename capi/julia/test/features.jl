@@ -1,0 +1,98 @@
+@testset "plans" begin
+    host, device = zeros(Int, 6), DeviceArray{Int}(undef, 6)
+    whole = CBX.Plan(device, host)
+    strided = CBX.Plan(view(device, 1:3), view(host, 6:-2:1))
+    host .= 1:6
+    @test !isempty(CBX.launch!(whole).routes)
+    @test Array(device) == 1:6
+    host .= -1:-1:-6
+    CBX.launch!(strided)
+    @test Array(device) == [-6, -4, -2, 4, 5, 6]
+    resize!(host, 1000)
+    @test_throws "resized since the plan was made" CBX.launch!(whole)
+end
+
+@testset "indexed blocks" begin
+    keys = reshape(collect(1:10), 2, 5)
+    pools = [DeviceArray(zeros(Int, 2, 3)) for _ in 1:2]
+    CBX.copy_indexed!(pools, [keys, -keys], CBX.Indices(dst = [3, 1], src = [1, 5]))
+    @test Array(pools[2]) == -[9 0 1; 10 0 2]
+
+    plan = CBX.indexed_plan(pools[1], view(keys, :, 1:2:5))
+    CBX.launch!(plan, CBX.Indices(src = 2:3))
+    @test Array(pools[1]) == [5 9 1; 6 10 2]
+    @test_throws CBX.Error CBX.launch!(plan, CBX.Indices(src = [0]))
+
+    status = PinnedArray(UInt32[0])
+    indices = CBX.device_indices(; src = DeviceArray(Int32[2, 0, 7]), status)
+    CBX.copy_indexed!(pools[2], pools[1], indices)
+    @test Array(pools[2]) == [1 5 -1; 2 6 -2]
+    @test status == [1]
+
+    @test_throws "1 indices for dst, and 2 for src" CBX.Indices(dst = [1], src = [1, 2])
+    @test_throws "block of src is not contiguous" CBX.indexed_plan(pools[1], view(keys, 2:-1:1, :))
+    @test_throws "blocks of size (2,), and src of (1,)" CBX.indexed_plan(pools[1], keys[1:1, :])
+end
+
+@testset "device lists" begin
+    data = DeviceArray([1, 2, 3, 4])
+    GC.@preserve data begin
+        at(n) = pointer(data) + 8 * (n - 1)
+        chunks = DeviceArray([CBX.Chunk(at(1), at(4), 8), CBX.Chunk(at(2), at(3), 8)])
+        CBX.unsafe_copy_device_list!(chunks; count = DeviceArray([1]))
+        @test Array(data) == [4, 2, 3, 4]
+        CBX.launch!(CBX.unsafe_device_list_plan(chunks))
+        @test Array(data) == [4, 3, 3, 4]
+    end
+end
+
+@testset "mapping" begin
+    input, output = [1, 2, 3], [0, 0, 0]
+    mapping = CBX.Mapping([input => :to, CBX.Variable(output, :from; alignment = 256),
+                           Ref(42) => :value]; table = true, route = :coalesce)
+    @test mapping.report.transfers == 1
+    entries = Array(mapping.table)
+    @test entries[2:3] == [UInt(pointer(mapping[2])), 42] && entries[2] % 256 == 0
+    @test Array(mapping[1]) == [1, 2, 3]
+    input .= 4:6
+    CBX.update!(mapping, :to, [1])
+    CBX.copy!(mapping[2], mapping[1])
+    CBX.unmap!(mapping)
+    @test output == 4:6
+    @test_throws "unmapped" Array(mapping[1])
+    @test_throws "has ended" CBX.unmap!(mapping)
+
+    CBX.Mapping([CBX.Variable(input, :tofrom; mode = :deferred)]) do mapped
+        copyto!(mapped[1], [7, 8, 9])
+    end
+    CBX.synchronize()
+    @test input == 7:9
+    @test_throws "given up" CBX.Mapping([input => :tofrom]) do mapped
+        copyto!(mapped[1], [0, 0, 0])
+        error("given up")
+    end
+    @test input == 7:9
+    @test_throws "item 1: the variable is not contiguous" CBX.Mapping([view(input, 1:2:3) => :to])
+end
+
+@testset "spaces" begin
+    device = DeviceArray([1])
+    @test CBX.space(device) == (space = :device, device = 0)
+    @test CBX.space([1]) == (space = :pageable, device = nothing)
+    @test CBX.space(PinnedArray([1])).space == :pinned
+    @test CBX.space(ManagedArray([1])).space == :managed
+    @test CBX.can_use(0, device) == :native
+    capabilities = CBX.capabilities()
+    @test :async in capabilities.routes && !isempty(capabilities.name)
+    @test CBX.can_use(:host, :device) == (capabilities.backend == :host ? :native : :none)
+end
+
+@testset "settings" begin
+    @test CBX.version().major == 1
+    @test "CBX_LIBRARY" in CBX.setting_names()
+    CBX.setting!("CBX_THREADS", 3)
+    @test CBX.setting("CBX_THREADS")[(:value, :origin)] == (value = "3", origin = :call)
+    CBX.setting!("CBX_THREADS", nothing)
+    @test CBX.setting("CBX_THREADS").origin != :call
+    @test_throws "many" CBX.setting!("CBX_THREADS", "many")
+end
