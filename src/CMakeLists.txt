@@ -45,6 +45,7 @@ target_sources(cbx_internals PRIVATE
   engine/crew.cpp
   engine/execute.cpp
   engine/graph_memory.cpp
+  engine/host_mappings.cpp
   engine/host_tasks.cpp
   engine/launches.cpp
   engine/packing.cpp
@@ -53,6 +54,7 @@ target_sources(cbx_internals PRIVATE
   engine/recording.cpp
   engine/request.cpp
   engine/scan.cpp
+  engine/side_finder.cpp
   engine/staging.cpp
   engine/survey.cpp
   planner/explain.cpp

@@ -36,8 +36,12 @@ class context {
   [[nodiscard]] virtual region region_at(address at) = 0;
   // Cheaper questions. The second is for addresses in rising order: `mapping` starts empty, and
   // keeps what neighbouring allocations have in common.
-  [[nodiscard]] virtual bool is_pageable(address at) { return region_at(at).kind == space::pageable; }
-  [[nodiscard]] virtual region next_region(address at, region& /*mapping*/) { return region_at(at); }
+  [[nodiscard]] virtual bool is_pageable(address at) {
+    return region_at(at).kind == space::pageable;
+  }
+  [[nodiscard]] virtual region next_region(address at, region& /*mapping*/) {
+    return region_at(at);
+  }
 
   // Pinned, device or managed memory. Releasing it may wait for the whole device.
   [[nodiscard]] virtual void* allocate(std::size_t size, space kind) = 0;
@@ -56,6 +60,8 @@ class context {
   [[nodiscard]] virtual cbx_stream create_stream() = 0;
   virtual void destroy_stream(cbx_stream stream) = 0;
   [[nodiscard]] virtual bool stream_done(cbx_stream stream) = 0;
+  // True only if new work in the stream would wait for nothing.
+  [[nodiscard]] virtual bool is_idle(cbx_stream stream) { return stream_done(stream); }
   virtual void sync_stream(cbx_stream stream) = 0;
   // Never reused, and different in each thread for the per-thread stream. Not under capture.
   [[nodiscard]] virtual std::uint64_t stream_id(cbx_stream stream) = 0;
@@ -108,7 +114,6 @@ class backend {
   struct entry {
     context* target = nullptr;
     bool switched = false;
-    
   };
 
   backend() = default;

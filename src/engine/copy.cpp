@@ -24,15 +24,16 @@ plan_rules rules_of(const call& self) {
 std::span<const step> plan_chunks(call& self, chunk_span chunks) {
   workspace& scratch = self.scratch();
   const capabilities& caps = self.target().caps();
+  const bool at_once = !self.capturing() && self.recorder() == nullptr;
   const auto groups =
-      scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map);
+      scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map,
+                              at_once ? std::optional(self.stream()) : std::nullopt);
   if (self.asked().check) {
     check_chunks(chunks, self.asked(), self.target().device(), scratch.map);
   }
   plan_rules rules = rules_of(self);
-  rules.driver_takes_pageable = caps.driver_reads_pageable_at_once && !self.capturing() &&
-                                self.recorder() == nullptr &&
-                                scratch.sorter.sources_proved_pageable();
+  rules.driver_takes_pageable =
+      caps.driver_reads_pageable_at_once && at_once && scratch.sorter.sources_proved_pageable();
   make_plan(groups, rules, scratch.map, scratch.steps);
   // Loading code can wait for running kernels, so it is left until a plan needs it.
   const auto steps = scratch.steps.steps();

@@ -75,6 +75,10 @@ void get_green_context(CUstream handle, void** green) {
   *green = owner->green ? owner : nullptr;
 }
 
+void get_flags(CUstream handle, unsigned* flags) {
+  *flags = stream_of(handle)->blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+}
+
 void get_id(CUstream handle, unsigned long long* id) {
   stream& target = *stream_of(handle);
   check_not_capturing(target);
@@ -144,6 +148,7 @@ const entry_points entries = {
     STAND_IN(cuStreamQuery, 2000, query),
     STAND_IN(cuStreamSynchronize, 2000, synchronize),
     STAND_IN(cuStreamGetCtx, 9020, get_context),
+    STAND_IN(cuStreamGetFlags, 5050, get_flags),
     STAND_IN(cuStreamGetId, 12000, get_id),
     STAND_IN(cuStreamWaitEvent, 3020, wait_event),
     STAND_IN(cuStreamWaitValue32, 11070, wait_value),

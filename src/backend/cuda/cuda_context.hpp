@@ -43,6 +43,7 @@ class cuda_context final : public context {
   cbx_stream create_stream() override;
   void destroy_stream(cbx_stream stream) override;
   bool stream_done(cbx_stream stream) override;
+  bool is_idle(cbx_stream stream) override;
   void sync_stream(cbx_stream stream) override;
   std::uint64_t stream_id(cbx_stream stream) override;
   bool takes_batches(cbx_stream stream) override { return caps().batch && !is_legacy(stream); }

@@ -37,6 +37,15 @@ bool cuda_context::stream_done(cbx_stream stream) {
   return is_done(api_, api_.stream_query(as_stream(stream)), "cuStreamQuery");
 }
 
+// Work in any other kind of stream also waits for work in other streams, which a query may not see.
+bool cuda_context::is_idle(cbx_stream stream) {
+  unsigned flags = 0;
+  if (!is_default(stream)) {
+    api_.check(api_.stream_get_flags(as_stream(stream), &flags), "cuStreamGetFlags");
+  }
+  return (flags & CU_STREAM_NON_BLOCKING) != 0 && stream_done(stream);
+}
+
 void cuda_context::sync_stream(cbx_stream stream) {
   const relaxed_capture relaxed(api_);
   api_.check(api_.stream_synchronize(as_stream(stream)), "cuStreamSynchronize");

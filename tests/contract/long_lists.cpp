@@ -1,0 +1,104 @@
+// A long list is classified by pages, by mappings and in address order. None of that may show.
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <random>
+
+#include "common.hpp"
+
+using namespace cbx::test;
+
+namespace {
+
+std::vector<std::size_t> shuffled(std::size_t count) {
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  std::shuffle(order.begin(), order.end(), std::mt19937(1));
+  return order;
+}
+
+}  // namespace
+
+TEST_CASE(
+    "a registration that shares its pages with pageable sources is still read in stream order",
+    "[memory][cuda]") {
+  constexpr std::size_t page = 4096;
+  constexpr std::size_t size = 16;
+  const std::size_t count = GENERATE(24U, 300U, 3000U);
+  // Whatever holds up the legacy stream holds up a blocking one too.
+  const bool through_legacy = GENERATE(false, true);
+  // The last three chunks lie across a page's edge, and a registration covers them.
+  const std::size_t end = (count * size / page + 2) * page + size;
+  const std::size_t begin = end - count * size;
+  buffer dst(memory::device, end);
+  buffer src(memory::pageable, end - size + page);  // whole pages, so it starts on one
+  const cleanup registered = src.register_part(end - 3 * size, 3 * size);
+  const stream in(through_legacy ? stream_kind::blocking : stream_kind::non_blocking);
+  const stream legacy(stream_kind::legacy);
+
+  copy_list pageable;
+  copy_list pinned;
+  copy_list all;
+  for (const std::size_t i : shuffled(count - 3)) {
+    pageable.add(dst, begin + i * size, src, begin + i * size, size);
+    all.add(dst, begin + i * size, src, begin + i * size, size);
+  }
+  for (std::size_t at = end - 3 * size; at < end; at += size) {
+    pinned.add(dst, at, src, at, size);
+    all.add(dst, at, src, at, size);
+  }
+  INFO(count << " chunks, held through the legacy stream: " << through_legacy);
+  start_afresh(in);
+  gate held(through_legacy ? legacy : in);
+  all.copy({}, in);
+  pageable.expect();
+  src.scramble();
+  pinned.expect();
+  held.open();
+  in.sync();
+  CHECK(all.mismatch() == all_well);
+}
+
+TEST_CASE("a few device chunks among thousands of pageable ones", "[memory]") {
+  constexpr std::size_t count = 3000;
+  const std::uint32_t order = GENERATE(from_range(std::begin(all_orders), std::end(all_orders)));
+  const bool upload = GENERATE(false, true);
+  buffer near(memory::device, count * 64);
+  buffer other(memory::device, count * 64);
+  buffer host(memory::pageable, count * 640);
+  const stream in;
+  copy_list list;
+  for (const std::size_t i : shuffled(count)) {
+    buffer& far = i % 500 == 7 ? other : host;
+    const std::size_t offset = i * (far.size() / count);
+    upload ? list.add(near, i * 64, far, offset, 40) : list.add(far, offset, near, i * 64, 40);
+  }
+  CHECK(list.verify({.order = order}, in).status == CBX_OK);
+}
+
+TEST_CASE("among hundreds of allocations, each chunk has its own kind and bounds", "[memory]") {
+  constexpr std::size_t count = 400;
+  constexpr std::size_t size = 200;
+  constexpr std::size_t odd_one = count - 20;
+  const memory odd_kind = GENERATE(memory::device, memory::pinned, memory::pageable);
+  buffer src(memory::pinned, 2 * size);
+  std::deque<buffer> destinations;
+  for (std::size_t i = 0; i < count; ++i) {
+    destinations.emplace_back(i == odd_one ? odd_kind : memory::device, size);
+  }
+  const stream in;
+  copy_list list;
+  for (buffer& dst : destinations) {
+    list.add(dst, 0, src, 1, size);
+  }
+  list.verify({}, in);
+
+  std::vector<cbx_chunk> overrun(list.chunks().begin(), list.chunks().end());
+  ++overrun[count - 3].size;
+  src.scramble();
+  const outcome refused = try_copy(overrun, {}, in);
+  CHECK(refused.failed_chunk == count - 3);
+  CHECK_THAT(refused.error, contains("1 bytes past its device allocation"));
+  in.sync();
+  CHECK(list.mismatch() == all_well);
+}
