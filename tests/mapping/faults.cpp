@@ -49,7 +49,7 @@ bool survive(step victim, trial next) {
 
   INFO(next.describe());
   CHECK(device_allocations(in) == before);
-  CHECK(host.mismatch() == "");
+  CHECK(host.mismatch() == all_well);
   return next.struck();
 }
 

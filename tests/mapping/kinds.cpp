@@ -44,7 +44,7 @@ TEST_CASE("each kind moves its own way") {
     }
     succeeded(all.unmap());
     in.sync();
-    CHECK(host.mismatch() == "");
+    CHECK(host.mismatch() == all_well);
   }
 }
 
@@ -171,7 +171,7 @@ TEST_CASE("ranges that repeat or nest share a copy, and move only where a kind s
   write_device(all.at(1), result, in);
   succeeded(all.unmap({.flags = CBX_FLAG_CHECK}));
   std::memcpy(&host.model()[44], &result[40], 8);
-  CHECK(host.mismatch() == "");
+  CHECK(host.mismatch() == all_well);
 }
 
 TEST_CASE("a list with nothing to move is a mapping too") {
@@ -194,7 +194,7 @@ TEST_CASE("discarding downloads nothing, and frees the block") {
     write_device(all.at(0), pattern(64, 77), in);
   }
   CHECK(device_allocations(in) == before);
-  CHECK(host.mismatch() == "");
+  CHECK(host.mismatch() == all_well);
   REQUIRE_OK(cbx_mapping_discard(nullptr, in));
 }
 

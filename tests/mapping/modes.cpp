@@ -60,7 +60,7 @@ TEST_CASE("a HOST result is filled before return", "[cuda]") {
   CUDA(cuMemcpyAsync, 4000, device_pointer(all.at(0)), device_pointer(source.at(0)), size, in);
   succeeded(all.unmap({.flags = CBX_FLAG_CHECK}));
   const bytes on_return(host.at(0), host.at(size));
-  CHECK(difference(on_return, source.read(0, size)) == "");
+  CHECK(difference(on_return, source.read(0, size)) == all_well);
 }
 
 TEST_CASE("a DEFERRED result feeds a DEFERRED argument, and the caller never waits", "[cuda]") {
@@ -105,7 +105,7 @@ TEST_CASE("DEVICE passes the pointer through, and moves nothing") {
   CHECK(succeeded(all.update_all(CBX_MAP_TO)).routes == 0);
   CHECK(succeeded(all.update(CBX_MAP_FROM, {1})).routes == 0);
   CHECK(succeeded(all.unmap()).routes == 0);
-  CHECK(data.mismatch() == "");
+  CHECK(data.mismatch() == all_well);
 }
 
 TEST_CASE("a DEVICE value is read in stream order") {

@@ -48,7 +48,7 @@ class scenario {
     succeeded(all.unmap(any_way()));
     expect(CBX_MAP_FROM, moved_by(CBX_MAP_FROM));
     in.sync();
-    REQUIRE(host_.mismatch() == "");
+    REQUIRE(host_.mismatch() == all_well);
   }
 
  private:
@@ -136,9 +136,9 @@ class scenario {
         found[byte] = defined_[at + byte] != 0 ? found[byte] : device_[at + byte];
       }
       INFO("variable " << i);
-      REQUIRE(difference(found, {&device_[at], found.size()}) == "");
+      REQUIRE(difference(found, {&device_[at], found.size()}) == all_well);
     }
-    REQUIRE(host_.mismatch() == "");
+    REQUIRE(host_.mismatch() == all_well);
   }
 
   std::mt19937 random_;
