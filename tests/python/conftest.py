@@ -5,13 +5,17 @@ import cbx
 import pytest
 
 
-def pytest_collection_modifyitems(config, items):
+def pytest_sessionstart():
     try:
-        backend = cbx.capabilities().backend
+        cbx.device_count()
     except cbx.Error as error:
         if error.status != "no_device":
             raise
         pytest.exit(f"skipped: {error}", 77)
+
+
+def pytest_collection_modifyitems(config, items):
+    backend = cbx.capabilities().backend
     target = (
         "host" if backend == "host" else "stand_in" if "STAND_IN_DRIVER" in os.environ else "gpu"
     )

@@ -9,13 +9,12 @@ import torch
 from cbx import _readers
 from support import ROOT, eventually, gate, noise, same
 
-if not torch.cuda.is_available():
-    pytest.exit("skipped: torch sees no GPU", 77)
-
 
 @pytest.fixture(autouse=True, params=["exchange", "capsules"])
 def reading(request, monkeypatch):
     """Also reads tensors as it must before torch 2.10."""
+    if not torch.cuda.is_available():
+        pytest.exit("skipped: torch sees no GPU", 77)
     if request.param == "capsules":
         monkeypatch.setattr(torch.Tensor, "__dlpack_c_exchange_api__", None, raising=False)
     _readers.reader_for.cache_clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import EllipsisType
 from typing import Any, SupportsIndex
 
@@ -105,6 +105,9 @@ class Array:
         if not self.shape:
             raise TypeError("an array with no dimensions has no length")
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Array:
         """A view, by integers, slices and an ellipsis."""

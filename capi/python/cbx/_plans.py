@@ -19,9 +19,17 @@ if TYPE_CHECKING:
 
 
 class _Planned:
+    _read: type[_core.Pairs | _core.Blocks]
+
     def __init__(
-        self, arrays: _core.Pairs | _core.Blocks, stream: StreamLike | None, options: Options
+        self,
+        dsts: Arrays,
+        srcs: Arrays,
+        *,
+        stream: StreamLike | None = None,
+        **options: Unpack[Options],
     ) -> None:
+        arrays = self._read(dsts, srcs)
         packed = pack_options(options, arrays)
         handle = peek(arrays, stream, lambda handle: arrays.plan(packed, handle))
         self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _core.plan_destroy), arrays
@@ -48,15 +56,7 @@ class Plan(_Planned):
     It keeps the memory that the arrays have now. `stream` only names the device.
     """
 
-    def __init__(
-        self,
-        dsts: Arrays,
-        srcs: Arrays,
-        *,
-        stream: StreamLike | None = None,
-        **options: Unpack[Options],
-    ) -> None:
-        super().__init__(_core.Pairs(dsts, srcs), stream, options)
+    _read = _core.Pairs
 
     def launch(self, *, stream: StreamLike | None = None) -> Report:
         """Copies, in the stream that `copy` would choose now."""
@@ -69,15 +69,7 @@ class Plan(_Planned):
 class IndexedPlan(_Planned):
     """A `copy_indexed` with its arrays and options fixed, and new indices at each launch."""
 
-    def __init__(
-        self,
-        dsts: Arrays,
-        srcs: Arrays,
-        *,
-        stream: StreamLike | None = None,
-        **options: Unpack[Options],
-    ) -> None:
-        super().__init__(_core.Blocks(dsts, srcs), stream, options)
+    _read = _core.Blocks
 
     def launch(
         self,

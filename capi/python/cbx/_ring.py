@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from . import _core
 from ._constants import (
@@ -134,14 +134,14 @@ class Ring:
     def fill(
         self,
         dst: ArrayLike,
-        pattern: Buffer,
+        pattern: ArrayLike,
         *,
         independent: bool = False,
         result: bool = True,
         timeout: float | None = None,
     ) -> int:
         """As `copy`, but repeats a pattern of 1, 2, 4 or 8 bytes, such as `numpy.float32(1)`."""
-        unit = bytes(memoryview(pattern))
+        unit = bytes(memoryview(cast("Buffer", pattern)))
         if len(unit) not in (1, 2, 4, 8):
             raise refusal(f"pattern has {len(unit)} bytes; give 1, 2, 4 or 8")
         held = _core.Operands()

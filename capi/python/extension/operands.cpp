@@ -232,6 +232,9 @@ void operands::read(nb::handle array, bool written, layout& out) {
   if (how.exchange != nullptr) {
     dlpack::dltensor tensor;
     if (how.exchange->borrow(array.ptr(), &tensor) != 0) {
+      if (PyErr_Occurred() == nullptr) {
+        refuse("its framework could not describe it");
+      }
       throw nb::python_error();
     }
     read_tensor(tensor, out);
