@@ -26,6 +26,31 @@ bool try_inline(call& self, const step& work) {
   return true;
 }
 
+bool try_compact(call& self, const step& work) {
+  kernels::compact_arguments arguments;
+  const std::size_t count = work.chunks.size();
+  const auto even = count <= std::size(arguments.table) ? even_layout_of(work) : std::nullopt;
+  if (!even || count > even->most_pieces) {
+    return false;
+  }
+  // The first chunk lies in the middle of what an offset can reach.
+  arguments.dst_base = address_of(work.chunks.front().dst) - 2 * gib;
+  arguments.src_base = address_of(work.chunks.front().src) - 2 * gib;
+  for (std::size_t i = 0; i < count; ++i) {
+    const address dst = address_of(work.chunks[i].dst) - arguments.dst_base;
+    const address src = address_of(work.chunks[i].src) - arguments.src_base;
+    if ((dst | src) > UINT32_MAX) {
+      return false;
+    }
+    arguments.table[i] = {static_cast<u32>(dst), static_cast<u32>(src),
+                          static_cast<u32>(work.chunks[i].size)};
+  }
+  arguments.header = even->arguments(count, 0, 0).header;
+  arguments.words_per_piece = even->words_per_piece;
+  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
+  return true;
+}
+
 // Launches with the sources' bytes in the arguments.
 template <class Arguments>
 bool try_payload(call& self, const step& work) {
@@ -61,10 +86,11 @@ bool try_arguments(call& self, const step& work) {
       work.src == side::in_stream) {
     return false;
   }
-  return work.src == side::at_call ? try_payload<kernels::few_words_arguments>(self, work) ||
-                                         try_payload<kernels::more_words_arguments>(self, work)
-                                   : try_inline<kernels::small_arguments>(self, work) ||
-                                         try_inline<kernels::large_arguments>(self, work);
+  return work.src == side::at_call
+             ? try_payload<kernels::few_words_arguments>(self, work) ||
+                   try_payload<kernels::more_words_arguments>(self, work)
+             : try_inline<kernels::small_arguments>(self, work) ||
+                   try_inline<kernels::large_arguments>(self, work) || try_compact(self, work);
 }
 
 void launch_even(call& self, const step& work, kernels::even_arguments arguments) {

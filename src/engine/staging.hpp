@@ -80,7 +80,8 @@ class staging_pool {
  private:
   struct survey;
 
-  staging_lease lease_of(staging_slice& slice, const staging_request& wanted, bool in_stream_order);
+  staging_lease lease_of(staging_slice& claimed, const staging_request& wanted,
+                         bool in_stream_order);
   staging_slice* claim_room(const staging_request& wanted, survey& seen);
   staging_slice* claim_finished(const staging_request& wanted, const survey& seen);
   staging_slice* grow(const staging_request& wanted, bool past_cap);

@@ -18,6 +18,7 @@ static_assert(sizeof(piece) == sizeof(chunk) && offsetof(piece, size) == offseto
               "a list of small chunks must read as a table of pieces");
 
 constexpr std::size_t largest_piece = gib;
+constexpr std::size_t short_list = 1024;
 
 u32 tile_shift_for(const step& work) {
   return work.bytes >= line_tiles_from * work.chunks.size() ? kernels::line_shift
@@ -151,11 +152,8 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
   out.used = size_of_room - free;
   if constexpr (Kernel) {
     out.pieces.settle(next);
-    out.header = {static_cast<u32>(out.pieces.size()),
-                  static_cast<u32>(used / word_size),
-                  0,
-                  kernels::word_shift,
-                  Upload};
+    out.header = {static_cast<u32>(out.pieces.size()), static_cast<u32>(used / word_size), 0,
+                  kernels::word_shift, Upload};
   } else {
     out.transfers.settle(transfer);
   }
@@ -230,9 +228,14 @@ std::optional<even_layout> even_layout_of(const step& work) {
       work.largest > mean + (staged ? mean / 4 : mean) + word_size) {
     return std::nullopt;
   }
-  // A slot is aligned; a chunk where it lies may start on the last byte of a tile.
   const u32 shift = staged ? kernels::word_shift : tile_shift_for(work);
-  const u32 each = kernels::words_of(staged ? 0 : (1U << shift) - 1, work.largest, shift);
+  // A slot is aligned, and a chunk in place may start on the last byte of a tile. Idle words can
+  // cost a short list a second round of reads, so there it pays to look.
+  address lead = staged || count <= short_list ? 0 : last_address;
+  for (const chunk& one : work.chunks.first(staged || count > short_list ? 0 : count)) {
+    lead |= address_of(on_device(work.src) ? one.dst : one.src);
+  }
+  const u32 each = kernels::words_of(lead % (1U << shift), work.largest, shift);
   return even_layout{each, staged ? std::size_t{each} * word_size : 0, most_words / each,
                      static_cast<u8>(shift), !on_device(work.src)};
 }

@@ -102,3 +102,25 @@ TEST_CASE("among hundreds of allocations, each chunk has its own kind and bounds
   in.sync();
   CHECK(list.mismatch() == all_well);
 }
+
+TEST_CASE("lists of one size, on both sides of each limit of the kernel's arguments", "[memory]") {
+  const memory near = GENERATE(memory::pageable, memory::pinned, memory::device);
+  const stream in;
+  for (const std::size_t count :
+       {40U, 41U, 42U, 43U, 160U, 161U, 170U, 171U, 338U, 339U, 1024U, 1025U}) {
+    for (const auto& [size, slot] :
+         {std::pair(16U, 32U), std::pair(7U, 9U), std::pair(640U, 768U), std::pair(641U, 643U)}) {
+      buffer device(memory::device, count * 768);
+      buffer other(near, count * 768);
+      copy_list up;
+      copy_list down;
+      for (const std::size_t i : shuffled(count)) {
+        up.add(device, i * slot, other, (count - 1 - i) * slot, size);
+        down.add(other, i * slot, device, i * slot, size);
+      }
+      INFO(count << " x " << size);
+      CHECK(up.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
+      CHECK(down.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
+    }
+  }
+}

@@ -37,31 +37,11 @@ TEST_CASE("the defaults are the documented thresholds") {
 }
 
 TEST_CASE("a size means the same however it is typed") {
-  for (const std::string typed : {"49152",
-                                  "48K",
-                                  "48k",
-                                  "48 kb",
-                                  "48KiB",
-                                  "48 KIB",
-                                  "48Ki",
-                                  " 48K ",
-                                  "\t48K\r",
-                                  "\"48K\"",
-                                  "'48 K'\r\n",
-                                  "+49152",
-                                  "049152",
-                                  "0xC000",
-                                  "49,152",
-                                  "49_152",
-                                  "49 152",
-                                  "49152.0",
-                                  "49152 bytes",
-                                  "0.046875M",
-                                  "48\xC2\xA0KiB",
-                                  "\xEF\xBB\xBF"
-                                  "48K",
-                                  "\xE2\x80\x9C"
-                                  "48K\xE2\x80\x9D"}) {
+  for (const std::string typed :
+       {"49152",       "48K",       "48k",           "48 kb",     "48KiB",          "48 KIB",
+        "48Ki",        " 48K ",     "\t48K\r",       "\"48K\"",   "'48 K'\r\n",     "+49152",
+        "049152",      "0xC000",    "49,152",        "49_152",    "49 152",         "49152.0",
+        "49152 bytes", "0.046875M", "48\xC2\xA0KiB", "\uFEFF48K", "\u201C48K\u201D"}) {
     INFO(typed);
     const environment given({"CBX_COALESCE_MAX_CHUNK=" + typed});
     CHECK(given.warnings.empty());

@@ -28,7 +28,6 @@ struct list_header {
   u32 words_per_block;
   u8 tile_shift;
   u8 anchor_on_src;
-  
 };
 
 // A table in memory.
@@ -56,6 +55,22 @@ struct inline_arguments {
 };
 using small_arguments = inline_arguments<1024>;
 using large_arguments = inline_arguments<4096>;
+
+// An even list in the arguments, at half the size: each side as an offset from a base.
+struct compact_arguments {
+  struct entry {
+    u32 dst;
+    u32 src;
+    u32 size;
+  };
+
+  list_header header;
+  u64 dst_base;
+  u64 src_base;
+  u32 words_per_piece;
+  entry table[338];
+};
+static_assert(sizeof(compact_arguments) == 4096);
 
 struct alignas(word_size) list_shared {
   piece pieces[block_threads];
@@ -112,35 +127,55 @@ CBX_ANYWHERE void run(const block& self, list_shared& shared, const list_argumen
               });
 }
 
+// Moves this block's share of `count` even pieces from `first`; `piece_at(i)` gives each.
+template <class PieceAt>
+CBX_ANYWHERE void copy_even(const block& self, const list_header header, u32 each, u32 first,
+                            u32 count, PieceAt piece_at) {
+  self.each_thread([&](u32 thread) {
+    move_share<words_in_flight>(self, thread, header.words_per_block, first * each,
+                                (first + count) * each, [&](u32 index) {
+                                  const u32 owner = index / each;
+                                  const piece one = piece_at(owner);
+                                  return word_of(one.dst, one.src, one.size, index - owner * each,
+                                                 header.anchor_on_src != 0, header.tile_shift);
+                                });
+  });
+}
+
 CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_arguments& arguments) {
   const list_header header = arguments.header;
   const u32 each = arguments.words_per_piece;
   const u32 share = self.index * header.words_per_block;
   const u32 end = (lesser(share + header.words_per_block, header.words) - 1) / each + 1;
   for_batches(self, shared, arguments.table, share / each, end, [&](u32 first, u32 count) {
-    self.each_thread([&](u32 thread) {
-      const bool on_src = header.anchor_on_src != 0;
-      move_share<words_in_flight>(self, thread, header.words_per_block, first * each,
-                                  (first + count) * each, [&](u32 index) {
-                                    const u32 owner = index / each;
-                                    piece one = shared.pieces[owner - first];
-                                    if (arguments.slots != 0) {
-                                      const u64 slot =
-                                          arguments.slots + u64{owner} * each * word_size;
-                                      one.src = on_src ? slot : one.src;
-                                      one.dst = on_src ? one.dst : slot;
-                                    }
-                                    return word_of(one.dst, one.src, one.size, index - owner * each,
-                                                   on_src, header.tile_shift);
-                                  });
+    copy_even(self, header, each, first, count, [&](u32 owner) {
+      piece one = shared.pieces[owner - first];
+      if (arguments.slots != 0) {
+        const u64 slot = arguments.slots + u64{owner} * each * word_size;
+        one.src = header.anchor_on_src != 0 ? slot : one.src;
+        one.dst = header.anchor_on_src != 0 ? one.dst : slot;
+      }
+      return one;
     });
   });
+}
+
+CBX_ANYWHERE void run(const block& self, list_shared& shared, const compact_arguments& arguments) {
+  self.fetch(&shared, reinterpret_cast<u64>(&arguments), sizeof arguments);
+  const u64 table = reinterpret_cast<u64>(&shared) + offsetof(compact_arguments, table);
+  copy_even(self, arguments.header, arguments.words_per_piece, 0, arguments.header.pieces,
+            [&](u32 owner) {
+              const u64 entry = table + owner * sizeof(compact_arguments::entry);
+              return piece{arguments.dst_base + load<u32>(entry),
+                           arguments.src_base + load<u32>(entry + 4), load<u32>(entry + 8), 0};
+            });
 }
 
 template <std::size_t Size>
 CBX_ANYWHERE void run(const block& self, list_shared& shared,
                       const inline_arguments<Size>& arguments) {
-  self.fetch(&shared, reinterpret_cast<u64>(arguments.table), arguments.header.pieces * static_cast<u32>(sizeof(piece)));
+  self.fetch(&shared, reinterpret_cast<u64>(arguments.table),
+             arguments.header.pieces * static_cast<u32>(sizeof(piece)));
   // With at most a word for each thread, the shorter code is the faster.
   if (arguments.header.words_per_block <= block_threads) {
     copy_pieces<1>(self, shared, arguments.header.pieces, arguments.header);
