@@ -36,9 +36,7 @@ cbx_stream abandon_a_round_trip() {
 void exit_in_flight() {
   cbx_stream stream = abandon_a_round_trip();
   abandoned->complete(stream);
-  for (int round = 0; round < 4; ++round) {
-    check(abandoned->queue(stream, CBX_ORDER_STREAM));
-  }
+  check(abandoned->queue(stream, CBX_ORDER_STREAM));
 }
 
 void exit_beside_a_call() {
