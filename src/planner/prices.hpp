@@ -57,8 +57,11 @@ class prices {
 
   [[nodiscard]] double kernel(std::size_t count, std::size_t bytes) const {
     constexpr std::size_t most_words = sizeof kernels::more_words_arguments::sizes;
-    constexpr std::size_t most_pieces = sizeof kernels::large_arguments::table / sizeof(kernels::piece);
-    const bool in_arguments = can_inline_ && (staging_ != 0 ? std::max(count, bytes / kernels::word_size) <= most_words : count <= most_pieces);
+    constexpr std::size_t most_pieces =
+        sizeof kernels::large_arguments::table / sizeof(kernels::piece);
+    const bool in_arguments =
+        can_inline_ && (staging_ != 0 ? std::max(count, bytes / kernels::word_size) <= most_words
+                                      : count <= most_pieces);
     return kernel_.of(count, bytes) + (in_arguments ? 0 : table);
   }
 

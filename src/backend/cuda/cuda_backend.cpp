@@ -138,7 +138,7 @@ class cuda_backend final : public backend {
       CUcontext popped = nullptr;
       api_.ctx_pop_current(&popped);
     }
-    }
+  }
 
  private:
   [[nodiscard]] bool has_batch() const {

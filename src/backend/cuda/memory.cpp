@@ -24,7 +24,9 @@ std::array<std::uint64_t, N> attributes_of(const driver& api, address at,
 }
 
 std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
-  return attributes_of(api, at, std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
+  return attributes_of(
+      api, at,
+      std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
 }
 
 }  // namespace
@@ -84,7 +86,9 @@ bool cuda_context::is_pageable(address at) {
 // The driver carves small allocations out of one mapping, so they differ only in their bounds.
 region cuda_context::next_region(address at, region& mapping) {
   if (at >= mapping.begin && at < mapping.end) {
-    const auto [begin, size] = attributes_of(api_, at, std::array{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE});
+    const auto [begin, size] = attributes_of(
+        api_, at,
+        std::array{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE});
     if (at - begin < size && begin >= mapping.begin && size <= mapping.end - begin) {
       return {begin, begin + size, mapping.kind, mapping.reachable, false, mapping.device};
     }

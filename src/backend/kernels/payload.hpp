@@ -20,7 +20,8 @@ using more_words_arguments = payload_arguments<160>;
 struct no_shared {};
 
 template <u32 Capacity>
-CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/, const payload_arguments<Capacity>& arguments) {
+CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/,
+                      const payload_arguments<Capacity>& arguments) {
   const payload_arguments<Capacity>* table = &arguments;
 #ifdef __CUDA_ARCH__
   // Hides where the table lies: the constant cache would serve a warp's reads one at a time.
