@@ -22,8 +22,7 @@ void read_tensors(const cbx_tensor_pair* tensors, size_t count, pattern_set& out
 // `indices` is null for views.
 void copy_described(shape_workspace& scratch, const cbx_indices* indices, const request& asked,
                     cbx_stream stream, outcome& result) {
-  const chunk hint = hint_from(scratch.set);
-  call self(stream, without_fresh(asked), {&hint, 1}, result);
+  call self(stream, without_fresh(asked), hints_from(scratch.set, scratch.chunks), result);
   classify_patterns(self, scratch.set);
   const row_indices rows =
       indices != nullptr ? resolve_indices(self, *indices, scratch.set) : row_indices{};
@@ -52,7 +51,7 @@ template <class Fill>
 std::unique_ptr<stored_plan> make_stored(cbx_stream stream, const request& asked, chunk_span hints,
                                          outcome& result, Fill fill) {
   call self(stream, asked, hints, result);
-  auto plan = std::make_unique<stored_plan>(self, hints.empty() ? chunk{} : hints.front());
+  auto plan = std::make_unique<stored_plan>(self, hints);
   fill(*plan, self);
   return plan;
 }
@@ -117,9 +116,9 @@ cbx_status cbx_plan_create_strided(const cbx_view* dsts, const cbx_view* srcs, s
   return create_plan(__func__, options, plan, [&](const request& asked, outcome& result) {
     pattern_set views;
     read_views(dsts, srcs, count, views);
-    const chunk hint = hint_from(views);
+    buffer<chunk> hints;
     return make_stored(
-        stream, without_fresh(asked), {&hint, 1}, result,
+        stream, without_fresh(asked), hints_from(views, hints), result,
         [&](stored_plan& made, call& self) { made.take_views(self, std::move(views)); });
   });
 }
@@ -129,9 +128,9 @@ cbx_status cbx_plan_create_indexed(const cbx_tensor_pair* tensors, size_t tensor
   return create_plan(__func__, options, plan, [&](const request& asked, outcome& result) {
     pattern_set pairs;
     read_tensors(tensors, tensor_count, pairs);
-    const chunk hint = hint_from(pairs);
+    buffer<chunk> hints;
     return make_stored(
-        stream, without_fresh(asked), {&hint, 1}, result,
+        stream, without_fresh(asked), hints_from(pairs, hints), result,
         [&](stored_plan& made, call& self) { made.take_tensors(self, std::move(pairs)); });
   });
 }

@@ -46,15 +46,22 @@ bool recording_store::try_freeing(holdings& dead) {
   return true;
 }
 
-void recording_store::reap() {
+void recording_store::reap(std::size_t most_busy) {
   std::list<holdings> dead;
   {
     const std::scoped_lock lock(mutex_);
     dead.swap(buried_);
   }
   try {
-    for (auto one = dead.begin(); one != dead.end();) {
-      one = try_freeing(*one) ? dead.erase(one) : std::next(one);
+    // The busy ones go to the back, so that they cannot hide others from the next call.
+    std::size_t busy = 0;
+    for (std::size_t left = dead.size(); left != 0 && busy != most_busy; --left) {
+      if (try_freeing(dead.front())) {
+        dead.pop_front();
+      } else {
+        dead.splice(dead.end(), dead, dead.begin());
+        ++busy;
+      }
     }
   } catch (...) {
     bury(dead);
@@ -64,7 +71,7 @@ void recording_store::reap() {
 }
 
 void recording_store::trim() {
-  reap();
+  reap(SIZE_MAX);
   if (stream_ != nullptr) {
     context_.sync_stream(stream_);
   }

@@ -1,6 +1,7 @@
 // Launches that are worked out once and replayed many times, with their tables in device memory.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -30,9 +31,10 @@ class recording_store {
   // A stream of cbx's own, for uploading and freeing tables.
   cbx_stream stream();
   void bury(std::list<holdings>& dead) noexcept;
-  // Frees what has been buried and is no longer in use. Does not wait.
-  void reap();
-  // The same, and returns the memory to the device's pool.
+  // Frees what has been buried and is no longer in use. Does not wait. Stops after `most_busy`
+  // that are, or destroying many plans in flight would take quadratic time.
+  void reap(std::size_t most_busy = 4);
+  // Frees all that it can, and returns the memory to the device's pool.
   void trim();
 
  private:

@@ -12,27 +12,29 @@ namespace {
 constexpr std::size_t long_row = mib;
 // A block of the kernel takes shapes one after another, so many short ones are faster as a list.
 constexpr std::size_t few_rows = 8;
-
-auto group_of(const pattern& one) {
-  return std::tuple(one.dst_side == side::at_call || one.mixed, one.mixed, one.dst_side,
-                    one.src_side);
-}
+// So many of them go along with longer ones, which spares a launch.
+constexpr std::ptrdiff_t most_passengers = 32;
 
 bool has_long_rows(const pattern& one) {
   const bool staged = is_staged(one.dst_side) || is_staged(one.src_side);
   return one.form.row_size > (staged ? largest_slot : long_row);
 }
 
-shape_way way_for(call& self, std::span<const pattern> alike) {
-  const side dst = alike.front().dst_side;
-  const side src = alike.front().src_side;
-  std::size_t rows = 0;
-  for (const pattern& one : alike) {
-    rows += one.form.rows;
-  }
+bool is_short(const pattern& one) { return one.form.rows <= few_rows; }
+
+// Patterns of one group may share a step.
+auto group_of(const pattern& one) {
+  return std::tuple(one.dst_side == side::at_call || one.mixed, one.mixed, one.dst_side,
+                    one.src_side, has_long_rows(one));
+}
+
+// `first` is the first pattern of a step, which is short only if all are.
+shape_way way_for(call& self, const pattern& first) {
+  const side dst = first.dst_side;
+  const side src = first.src_side;
   const route wanted = self.asked().preferred;
   const bool synchronous = self.access().synchronous;
-  if (alike.front().mixed || has_long_rows(alike.front()) || rows <= few_rows * alike.size()) {
+  if (first.mixed || has_long_rows(first) || is_short(first)) {
     return shape_way::chunks;
   }
   if (!on_device(dst) && !on_device(src)) {
@@ -44,10 +46,19 @@ shape_way way_for(call& self, std::span<const pattern> alike) {
   }
   if ((wanted == route::automatic || wanted == route::kernel) && !is_far(dst) && !is_far(src) &&
       self.can_launch()) {
-    return is_staged(dst) || is_staged(src) ? shape_way::staged : shape_way::kernel;
+    return is_staged(dst) || is_staged(src) ? shape_way::staged_kernel : shape_way::kernel;
   }
   // As a list, each row would wait in memory until its host function ran.
   return dst == side::in_stream || src == side::in_stream ? shape_way::staged : shape_way::chunks;
+}
+
+// Adds a further part of a side to what is known of it.
+void join(side& known, side next, bool& mixed) {
+  // A host function serves pinned memory too.
+  if (!on_device(known) && next == side::in_stream) {
+    known = next;
+  }
+  mixed = mixed || known != next;
 }
 
 }  // namespace
@@ -62,14 +73,19 @@ void classify_patterns(call& self, pattern_set& set) {
   const request& asked = self.asked();
   side_finder dst(map, role::dst, asked, rules, self.target().caps(), page_trust::none);
   side_finder src(map, role::src, asked, rules, self.target().caps(), page_trust::none);
+  set.capturable = true;
   for (pattern& one : set.patterns) {
     const item owner{set.noun, one.owner};
     const auto find = [&](side_finder& finder, const footprint& range, role which, side& how) {
       for (std::size_t done = 0; done < range.size;) {
         const bool first = done == 0;
         done += finder.find(range.begin, range.size, done, owner);
-        one.mixed = one.mixed || (!first && how != finder.current().how);
-        how = finder.current().how;
+        const side part = finder.current().how;
+        how = first ? part : how;
+        join(how, part, one.mixed);
+        // Under capture, ANY means STREAM.
+        set.capturable =
+            set.capturable && (asked.when == order::any || can_capture(part, which, asked.when));
       }
       if (asked.check) {
         check_promise(range.begin, range.size, which, asked.promise(which), self.target().device(),
@@ -83,8 +99,8 @@ void classify_patterns(call& self, pattern_set& set) {
     }
   }
   const auto before = [](const pattern& a, const pattern& b) {
-    return std::tuple(group_of(a), has_long_rows(a), a.owner) <
-           std::tuple(group_of(b), has_long_rows(b), b.owner);
+    return std::tuple(group_of(a), is_short(a), a.owner) <
+           std::tuple(group_of(b), is_short(b), b.owner);
   };
   if (!std::is_sorted(set.patterns.begin(), set.patterns.end(), before)) {
     std::sort(set.patterns.begin(), set.patterns.end(), before);
@@ -106,13 +122,16 @@ void check_rows(const call& self, const pattern_set& set, const row_indices& ind
 }
 
 shape_step take_step(call& self, std::span<const pattern>& rest, const row_indices& indices) {
-  const auto end = std::find_if(rest.begin(), rest.end(), [&](const pattern& one) {
-    return group_of(one) != group_of(rest.front()) ||
-           has_long_rows(one) != has_long_rows(rest.front());
-  });
+  auto end = std::find_if(
+      rest.begin(), rest.end(),
+      [group = group_of(rest.front())](const pattern& one) { return group_of(one) != group; });
+  if (const auto first_short = std::find_if(rest.begin(), end, is_short);
+      first_short != rest.begin() && end - first_short > most_passengers) {
+    end = first_short;
+  }
   const std::span<const pattern> alike(rest.begin(), end);
   rest = rest.subspan(alike.size());
-  return {alike, indices.on_device ? shape_way::kernel : way_for(self, alike)};
+  return {alike, indices.on_device ? shape_way::kernel : way_for(self, alike.front())};
 }
 
 void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,
@@ -131,12 +150,12 @@ void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_
   self.result().bytes = bytes;
 }
 
-chunk hint_from(const pattern_set& set) {
-  if (set.patterns.empty()) {
-    return {};
+chunk_span hints_from(const pattern_set& set, buffer<chunk>& storage) {
+  storage.clear();
+  for (const pattern& one : set.patterns) {
+    storage.push({pointer_to(one.dst.begin), pointer_to(one.src.begin), 1});
   }
-  const pattern& first = *set.patterns.begin();
-  return {pointer_to(first.dst.begin), pointer_to(first.src.begin), 1};
+  return storage.view();
 }
 
 request without_fresh(request asked) {

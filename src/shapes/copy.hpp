@@ -19,8 +19,8 @@ shape_step take_step(call& self, std::span<const pattern>& rest, const row_indic
 void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,
                    const row_indices& indices, shape_workspace& scratch);
 
-// The first pattern's place, as a hint for the device of a default stream.
-chunk hint_from(const pattern_set& set);
+// Where the patterns lie, as hints for the device of a default stream.
+chunk_span hints_from(const pattern_set& set, buffer<chunk>& storage);
 
 // Shapes make no use of `fresh`: a batch of rows cannot know what the others cover.
 request without_fresh(request asked);

@@ -27,12 +27,14 @@ region region_of(call& self, const void* pointer, std::size_t size, std::size_t 
 }
 
 void need_reachable(const region& found, const void* pointer, std::size_t size, const char* name) {
-  if (!found.reachable || (found.kind == space::pinned && size > found.end - address_of(pointer))) {
-    fail(
-        CBX_ERROR_UNSUPPORTED,
-        "{} {} is {} memory that this device's kernels do not {}reach; use device or pinned memory",
-        name, pointer, found.kind == space::unknown ? "unmapped" : name_of(found.kind),
-        found.reachable ? "wholly " : "");
+  if (!found.reachable) {
+    fail(CBX_ERROR_UNSUPPORTED,
+         "{} {} is {} memory that this device's kernels do not reach; use device or pinned memory",
+         name, pointer, found.kind == space::unknown ? "unmapped" : name_of(found.kind));
+  }
+  if (const std::size_t room = found.end - address_of(pointer);
+      found.kind == space::pinned && size > room) {
+    refuse("{} {} + {} runs {} bytes past its pinned allocation", name, pointer, size, size - room);
   }
 }
 
@@ -53,11 +55,11 @@ void need_reachable_tensors(const pattern_set& tensors) {
     for (const auto& [how, which] :
          {std::pair(one.dst_side, role::dst), std::pair(one.src_side, role::src)}) {
       if (one.mixed || is_staged(how) || is_far(how)) {
-        item{tensors.noun, one.owner}.fail(CBX_ERROR_UNSUPPORTED,
-                                           "{} is pageable, or otherwise out of the GPU's reach, "
-                                           "and indices on the device need tensors "
-                                           "that it reaches",
-                                           one.mixed ? "a part" : name_of(which));
+        const item owner{tensors.noun, one.owner};
+        owner.fail(CBX_ERROR_UNSUPPORTED,
+                   "{} is pageable, or otherwise out of the GPU's reach, and indices on the device "
+                   "need tensors that it reaches",
+                   one.mixed ? "a part" : name_of(which));
       }
     }
   }

@@ -48,8 +48,10 @@ class shape_mover final : public wave_source {
         scratch_(scratch),
         dst_(work.patterns.front().dst_side),
         src_(work.patterns.front().src_side),
-        cutter_(work.patterns, set, indices, work.way == shape_way::staged,
-                std::min(self.slice_size(), smallest_wave)) {}
+        by_kernel_(work.way == shape_way::staged_kernel),
+        staged_(by_kernel_ || work.way == shape_way::staged),
+        cutter_(work.patterns, set, indices, staged_,
+                std::min(self.slice_size(), staged_ ? smallest_wave : SIZE_MAX)) {}
 
   void run_kernel() {
     shape_table& table = scratch_.tables[0];
@@ -75,9 +77,6 @@ class shape_mover final : public wave_source {
       rows += one.form.rows;
       bytes += one.form.rows * one.form.row_size;
     }
-    const route wanted = call_.asked().preferred;
-    by_kernel_ = (on_device(dst_) || on_device(src_)) && !is_far(dst_) && !is_far(src_) &&
-                 (wanted == route::automatic || wanted == route::kernel) && call_.can_launch();
     run_pipeline(call_, *this, {is_staged(src_), is_staged(src_) ? src_ : dst_, rows / 8, bytes});
   }
 
@@ -217,8 +216,9 @@ class shape_mover final : public wave_source {
   shape_workspace& scratch_;
   side dst_;
   side src_;
+  bool by_kernel_;  // between staging and the device
+  bool staged_;
   table_cutter cutter_;
-  bool by_kernel_ = false;
   std::array<room, waves_in_flight> rooms_{};
   std::array<host_rows, waves_in_flight> packing_{};
 };
@@ -231,6 +231,7 @@ void move_patterns(call& self, const shape_step& work, const pattern_set& set,
   switch (work.way) {
     case shape_way::kernel:
       return mover.run_kernel();
+    case shape_way::staged_kernel:
     case shape_way::staged:
       return mover.run_staged();
     case shape_way::cpu:

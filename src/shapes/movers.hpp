@@ -18,7 +18,8 @@ struct shape_workspace {
 
 enum class shape_way : std::uint8_t {
   kernel,  // where the rows lie
-  staged,
+  staged_kernel,
+  staged,  // and from there by driver copies, or by the CPU
   cpu,     // between host buffers
   chunks,  // listed, a batch at a time, for the planner
 };

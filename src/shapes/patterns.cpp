@@ -150,6 +150,11 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
     }
     list.axes[list.count++] = next;
   }
+  // Finding every overlap takes CBX_FLAG_CHECK. This much bounds the work by the size of memory.
+  if (bytes > one.dst.size) {
+    owner.refuse("dst has {} bytes of elements in a span of {}, so they overlap", bytes,
+                 one.dst.size);
+  }
   list.sort(role::dst);
   list.collapse(form.row_size);
   form.rows = bytes / form.row_size;

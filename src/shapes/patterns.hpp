@@ -27,7 +27,8 @@ struct pattern {
 struct pattern_set {
   buffer<pattern> patterns;  // none is empty
   buffer<kernels::axis> axes;
-  const char* noun = "";  // for messages
+  const char* noun = "";   // for messages
+  bool capturable = true;  // once classified: a graph has a place for every access
 
   [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
     return axes.data() + one.first_axis;

@@ -1,5 +1,6 @@
 #include "shapes/stored_plan.hpp"
 
+#include "core/log.hpp"
 #include "engine/copy.hpp"
 #include "engine/execute.hpp"
 #include "shapes/copy.hpp"
@@ -8,15 +9,23 @@
 namespace cbx::impl {
 namespace {
 
-bool is_capturable(side dst, side src, order when) {
+// Under capture, ANY means STREAM.
+bool is_capturable(const step& work, order when) {
   return when == order::any ||
-         (can_capture(dst, role::dst, when) && can_capture(src, role::src, when));
+         (can_capture(work.dst, role::dst, when) && can_capture(work.src, role::src, when));
 }
 
-// A pattern of mixed memory is partly pageable, on a side that is not known.
-bool is_capturable(const pattern& one, order when) {
-  return one.mixed ? when == order::stream || when == order::any
-                   : is_capturable(one.dst_side, one.src_side, when);
+// A hint that leads a default stream to the call's device. Device 0 needs none.
+chunk hint_for(call& self, chunk_span hints) {
+  const int device = self.target().device();
+  for (const chunk& hint : device != 0 ? hints : chunk_span{}) {
+    for (const void* pointer : {static_cast<const void*>(hint.dst), hint.src}) {
+      if (hint.size != 0 && self.target().region_at(address_of(pointer)).device == device) {
+        return {nullptr, pointer, 1};
+      }
+    }
+  }
+  return {};
 }
 
 // Whether a list of the rows is about as small as the patterns themselves.
@@ -30,10 +39,10 @@ bool is_brief(std::span<const pattern> patterns) {
 
 }  // namespace
 
-stored_plan::stored_plan(call& self, const chunk& hint)
+stored_plan::stored_plan(call& self, chunk_span hints)
     : context_(self.target()),
       asked_(self.asked()),
-      hint_(hint),
+      hint_(hint_for(self, hints)),
       recorded_(std::make_shared<recording>(context_state::of(context_).recordings)) {
   context_state::of(context_).recordings.reap();
   self.record(*recorded_);
@@ -46,7 +55,7 @@ void stored_plan::take_chunks(call& self, chunk_span chunks) {
     } else {
       steps_.push_back(
           {work, {work.chunks.begin(), work.chunks.end()}, {work.runs.begin(), work.runs.end()}});
-      uncapturable_ = uncapturable_ || !is_capturable(work.dst, work.src, asked_.when);
+      capturable_ = capturable_ && is_capturable(work, asked_.when);
     }
   }
   chunks_ = self.result().chunks;
@@ -61,7 +70,6 @@ void stored_plan::take_views(call& self, pattern_set views) {
   buffer<pattern> kept;
   for (std::span<const pattern> rest = views.patterns.view(); !rest.empty();) {
     const shape_step work = take_step(self, rest, {});
-    const pattern& first = work.patterns.front();
     if (work.way == shape_way::kernel) {
       copy_patterns(self, work.patterns, views, {}, *scratch);
     } else if (work.way == shape_way::chunks && is_brief(work.patterns)) {
@@ -74,7 +82,6 @@ void stored_plan::take_views(call& self, pattern_set views) {
       take_chunks(self, rows);
     } else {
       kept.append(work.patterns);
-      uncapturable_ = uncapturable_ || !is_capturable(first, asked_.when);
     }
   }
   chunks_ = self.result().chunks;
@@ -85,14 +92,10 @@ void stored_plan::take_views(call& self, pattern_set views) {
 
 void stored_plan::take_tensors(call& self, pattern_set tensors) {
   classify_patterns(self, tensors);
-  for (const pattern& one : tensors.patterns) {
-    uncapturable_ = uncapturable_ || !is_capturable(one, asked_.when);
-  }
   patterns_ = std::move(tensors);
   indexed_ = true;
 }
 
-// Under capture, ANY means STREAM.
 side stored_plan::at_launch(side how, const call& self) const {
   return how == side::at_call && self.capturing() && asked_.when == order::any ? side::in_stream
                                                                                : how;
@@ -110,13 +113,11 @@ void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome&
         "reset since",
         context_.device());
   }
-  if (uncapturable_ && self.capturing()) {
+  if (self.capturing() && !(capturable_ && patterns_.capturable)) {
     fail(CBX_ERROR_UNSUPPORTED,
          "the stream is capturing, and the plan touches pageable memory during the call; make it "
-         "with "
-         "CBX_ORDER_STREAM, to touch it at each replay, or for a source with "
-         "CBX_ORDER_DURING_CALL, to "
-         "copy it into the graph now");
+         "with CBX_ORDER_STREAM, to touch it at each replay, or for a source with "
+         "CBX_ORDER_DURING_CALL, to copy it into the graph now");
   }
   result.chunks = chunks_;
   result.bytes = bytes_;
@@ -149,12 +150,17 @@ void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome&
   copy_patterns(self, mine.patterns.view(), patterns_, rows, *scratch);
 }
 
-void stored_plan::destroy(std::unique_ptr<stored_plan> plan) {
+void stored_plan::destroy(std::unique_ptr<stored_plan> plan) noexcept {
   context& owner = plan->context_;
   plan.reset();
-  if (active_backend().is_alive(owner)) {
-    const binding bound(owner);
-    context_state::of(owner).recordings.reap();
+  try {
+    if (active_backend().is_alive(owner)) {
+      const binding bound(owner);
+      context_state::of(owner).recordings.reap();
+    }
+  } catch (const std::exception& failure) {
+    // The plan is gone, and an error would invite the caller to destroy it again.
+    log(CBX_LOG_INFO, "a destroyed plan's memory is left for later: {}", failure.what());
   }
 }
 

@@ -13,7 +13,7 @@ class stored_plan {
  public:
   // Starts an empty plan, and has `self` record into it. One of the next three completes it, or
   // any work that only launches kernels.
-  stored_plan(call& self, const chunk& hint);
+  stored_plan(call& self, chunk_span hints);
 
   void take_chunks(call& self, chunk_span chunks);
   void take_views(call& self, pattern_set views);
@@ -22,8 +22,8 @@ class stored_plan {
   // `indices` is for an indexed plan, and only for one.
   void launch(const cbx_indices* indices, cbx_stream stream, outcome& result) const;
 
-  // Frees what it can without waiting; the rest goes at a later destroy or trim.
-  static void destroy(std::unique_ptr<stored_plan> plan);
+  // Frees what it can without waiting; the rest goes at a later create, destroy or trim.
+  static void destroy(std::unique_ptr<stored_plan> plan) noexcept;
 
  private:
   struct kept_step {
@@ -41,8 +41,8 @@ class stored_plan {
   std::vector<kept_step> steps_;
   pattern_set patterns_;
   bool indexed_ = false;
-  bool uncapturable_ = false;  // touches pageable memory at a time that a graph has no place for
-  std::uint64_t chunks_ = 0;   // for the counters, apart from the patterns
+  bool capturable_ = true;    // a graph has a place for every access of `steps_`
+  std::uint64_t chunks_ = 0;  // for the counters, apart from the patterns
   std::uint64_t bytes_ = 0;
 };
 
