@@ -18,6 +18,15 @@ struct pinned_block {
   std::size_t size = 0;
 };
 
+// Rows at even steps, each of which is at least a row and at most `largest_pitch`.
+struct plane {
+  chunk first;
+  std::size_t rows;
+  std::size_t dst_pitch;
+  std::size_t src_pitch;
+};
+inline constexpr std::size_t largest_pitch = INT32_MAX;
+
 // Runs on a thread of the driver's. It must not call the back end or the log.
 using host_function = void (*)(void*);
 
@@ -82,6 +91,8 @@ class context {
   virtual void copy(const chunk& bytes, cbx_stream stream) = 0;
   // The same for a pageable source; false if the driver refuses the range.
   [[nodiscard]] virtual bool try_copy(const chunk& bytes, cbx_stream stream) = 0;
+  // Neither side is pageable. False if the driver refuses the ranges or the pitches.
+  [[nodiscard]] virtual bool try_copy_plane(const plane& bytes, cbx_stream stream) = 0;
   // In stream order. At most `batch_limit` entries, none empty and none pageable.
   virtual void copy_batch(chunk_span entries, cbx_stream stream) = 0;
   virtual void call_on_host(host_function function, void* data, cbx_stream stream) = 0;

@@ -69,6 +69,28 @@ void memcpy_async(CUdeviceptr dst, CUdeviceptr src, std::size_t size, CUstream i
   }
 }
 
+// Only what the library uses of it: unified addresses, none pageable, and no offsets.
+void memcpy_2d_async(const CUDA_MEMCPY2D* given, CUstream in) {
+  const CUDA_MEMCPY2D plane = *given;
+  const std::size_t width = plane.WidthInBytes;
+  require(plane.dstMemoryType == CU_MEMORYTYPE_UNIFIED &&
+          plane.srcMemoryType == CU_MEMORYTYPE_UNIFIED);
+  const auto check = [&](CUdeviceptr at, std::size_t pitch, bool written) {
+    require(pitch >= width && pitch <= INT32_MAX);
+    if (side_of(at, (plane.Height - 1) * pitch + width, written) == side::pageable) {
+      violation("a 2-D copy of pageable memory keeps no access order");
+    }
+  };
+  check(plane.dstDevice, plane.dstPitch, true);
+  check(plane.srcDevice, plane.srcPitch, false);
+  submit(stream_of(in), {operation::copy, [=] {
+                           for (std::size_t row = 0; row < plane.Height; ++row) {
+                             std::memmove(bytes_at(plane.dstDevice + row * plane.dstPitch),
+                                          bytes_at(plane.srcDevice + row * plane.srcPitch), width);
+                           }
+                         }});
+}
+
 // CUmemcpyAttributes, which headers before 12.8 lack.
 struct attributes {
   enum { stream_order = 1, during_call, any_order };
@@ -126,6 +148,7 @@ void memset_async(CUdeviceptr dst, unsigned char value, std::size_t size, CUstre
 
 const entry_points entries = {
     STAND_IN(cuMemcpyAsync, 4000, memcpy_async),
+    STAND_IN(cuMemcpy2DAsync, 3020, memcpy_2d_async),
     STAND_IN(cuMemsetD8Async, 3020, memset_async),
     STAND_IN_UNCHECKED(cuMemcpyBatchAsync, 12080, memcpy_batch_12_8),
     STAND_IN_UNCHECKED(cuMemcpyBatchAsync, 13000, memcpy_batch),

@@ -59,6 +59,7 @@ class cuda_context final : public context {
 
   void copy(const chunk& bytes, cbx_stream stream) override;
   bool try_copy(const chunk& bytes, cbx_stream stream) override;
+  bool try_copy_plane(const plane& bytes, cbx_stream stream) override;
   void copy_batch(chunk_span entries, cbx_stream stream) override;
   void call_on_host(host_function function, void* data, cbx_stream stream) override;
 

@@ -64,6 +64,7 @@ namespace cbx::impl::cuda {
   X(event_query, cuEventQuery, 2000)                                 \
   X(event_synchronize, cuEventSynchronize, 2000)                     \
   X(memcpy_async, cuMemcpyAsync, 4000)                               \
+  X(memcpy_2d_async, cuMemcpy2DAsync, 3020)                          \
   X(launch_host_func, cuLaunchHostFunc, 10000)                       \
   X(module_load_data, cuModuleLoadData, 2000)                        \
   X(module_unload, cuModuleUnload, 2000)                             \

@@ -135,6 +135,24 @@ bool cuda_context::try_copy(const chunk& bytes, cbx_stream stream) {
   return true;
 }
 
+bool cuda_context::try_copy_plane(const plane& bytes, cbx_stream stream) {
+  CUDA_MEMCPY2D copy{};
+  copy.dstMemoryType = copy.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
+  copy.dstDevice = address_of(bytes.first.dst);
+  copy.srcDevice = address_of(bytes.first.src);
+  copy.dstPitch = bytes.dst_pitch;
+  copy.srcPitch = bytes.src_pitch;
+  copy.WidthInBytes = bytes.first.size;
+  copy.Height = bytes.rows;
+  const relaxed_capture relaxed(api_);
+  const CUresult result = api_.memcpy_2d_async(&copy, as_stream(stream));
+  if (result == CUDA_ERROR_INVALID_VALUE) {
+    return false;
+  }
+  api_.check(result, "cuMemcpy2DAsync");
+  return true;
+}
+
 void cuda_context::copy_batch(chunk_span entries, cbx_stream stream) {
   const relaxed_capture relaxed(api_);
   std::array<CUdeviceptr, batch_limit> dsts;

@@ -87,6 +87,14 @@ class host_context final : public context {
     copy(bytes, stream);
     return true;
   }
+  bool try_copy_plane(const plane& bytes, cbx_stream /*stream*/) override {
+    for (std::size_t row = 0; row < bytes.rows; ++row) {
+      std::memmove(pointer_to(address_of(bytes.first.dst) + row * bytes.dst_pitch),
+                   pointer_to(address_of(bytes.first.src) + row * bytes.src_pitch),
+                   bytes.first.size);
+    }
+    return true;
+  }
   void copy_batch(chunk_span entries, cbx_stream stream) override {
     for (const chunk& entry : entries) {
       copy(entry, stream);
