@@ -202,7 +202,7 @@ row indexed_row(const direction& way, size_t tensors, size_t count, size_t size,
             for (const timing& time : out.timings) {
               if (judged && time.ours) {
                 out.expect_within(time.name, "limit", 1.15);
-                out.expect_at_most(time.name + "'s us of CPU", time.return_us, 50);
+                out.expect_at_most(time.name + ": us of CPU", time.return_us, 50);
               }
             }
           }};
@@ -256,7 +256,46 @@ void measure_faces(session& bench, size_t first_face, size_t faces, result& out)
     }));
   }
   race_to_limit(bench, contenders, down_pinned, out);
-  out.expect_faster("cbx", "3D", faces == 6 ? 3 : 1);
+  if (faces == 6) {
+    out.expect_faster("cbx", "3D", 3);
+  } else {
+    // "Never slower", as for lists: a contiguous face is the very same driver copy, once checked.
+    out.expect_within("cbx", "3D", 1.1, 1);
+  }
+}
+
+// Rows `pitch` apart on the device and dense on the host, by each mover.
+void measure_plane(session& bench, const direction& way, size_t rows, size_t size, size_t pitch,
+                   result& out) {
+  const size_t dst_pitch = way.dst == CBX_SPACE_DEVICE ? pitch : size;
+  const size_t src_pitch = way.src == CBX_SPACE_DEVICE ? pitch : size;
+  described copy(bench, way, rows * dst_pitch, rows * src_pitch);
+  const cbx_view dst{copy.dst.get(), size, 1, {rows}, {static_cast<ptrdiff_t>(dst_pitch)}};
+  const cbx_view src{copy.src.get(), size, 1, {rows}, {static_cast<ptrdiff_t>(src_pitch)}};
+  for (size_t i = 0; i < rows; ++i) {
+    copy.chunks.push_back({copy.dst.get() + i * dst_pitch, copy.src.get() + i * src_pitch, size});
+  }
+  copy.describe(out);
+  const auto by = [&](const char* name, uint32_t route) {
+    return copy.entry(name, true, [&, route] {
+      cbx_options options{};
+      options.struct_size = sizeof options;
+      options.route = route;
+      require(cbx_copy_strided(&dst, &src, 1, &options, bench.stream()));
+    });
+  };
+  race_to_limit(
+      bench,
+      {by("cbx", CBX_ROUTE_AUTO), by("async", CBX_ROUTE_ASYNC), by("kernel", CBX_ROUTE_KERNEL)},
+      way, out);
+}
+
+row plane_row(const direction& way, size_t rows, size_t size, size_t pitch) {
+  return {text("plane %s %zu x %s, %s apart", way.name, rows, size_text(size).c_str(),
+               size_text(pitch).c_str()),
+          [=](session& bench, result& out) {
+            measure_plane(bench, way, bench.gpu() ? rows : 16, size, pitch, out);
+          }};
 }
 
 row list_row(const char* prefix, shape form, void (*measure)(session&, const shape&, result&)) {
@@ -294,6 +333,12 @@ std::vector<row> more_rows() {
       indexed_row(down_pageable, 32, 256, 4 * kib, false),
       indexed_row(on_device, 32, 256, 4 * kib, false),
       indexed_row(up_pinned, 1, 100'000, 64, false),
+      plane_row(up_pinned, 500, 8, 4000),
+      plane_row(up_pinned, 500, 3000, 4000),
+      plane_row(down_pinned, 500, 100, 400'000),
+      plane_row(down_pinned, 2000, 1000, 4000),
+      plane_row(down_pinned, 20'000, 24, 4000),
+      plane_row(up_pageable, 1'000'000, 8, 16),
       list_row("device list", {up_pinned, 4096, 4 * kib}, measure_device_list),
       list_row("device list", {.way = on_device, .count = 20'000, .size = 64 * kib, .smallest = 8},
                measure_device_list),

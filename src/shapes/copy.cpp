@@ -15,6 +15,9 @@ constexpr std::size_t few_rows = 8;
 // So many of them go along with longer ones, which spares a launch.
 constexpr std::ptrdiff_t most_passengers = 32;
 
+// The copy engine takes nanoseconds for each row, and starts microseconds sooner than a kernel.
+constexpr std::size_t small_plane_rows = 512;
+
 bool has_long_rows(const pattern& one) {
   const bool staged = is_staged(one.dst_side) || is_staged(one.src_side);
   return one.form.row_size > (staged ? largest_slot : long_row);
@@ -28,8 +31,18 @@ auto group_of(const pattern& one) {
                     one.src_side, has_long_rows(one));
 }
 
-// `first` is the first pattern of a step, which is short only if all are.
-shape_way way_for(call& self, const pattern& first) {
+// Across the bus, the driver finishes one such plane before a kernel would.
+bool is_small_plane(std::span<const pattern> alike, const pattern_set& set) {
+  const pattern& one = alike.front();
+  return alike.size() == 1 && on_device(one.dst_side) != on_device(one.src_side) &&
+         one.form.inner_axes == 0 && one.form.rows <= small_plane_rows &&
+         planes_of(one, set, largest_pitch);
+}
+
+// The first of the patterns is short only if all are.
+shape_way way_for(call& self, std::span<const pattern> alike, const pattern_set& set,
+                  bool indexed) {
+  const pattern& first = alike.front();
   const side dst = first.dst_side;
   const side src = first.src_side;
   const route wanted = self.asked().preferred;
@@ -44,9 +57,14 @@ shape_way way_for(call& self, const pattern& first) {
   if (synchronous && wanted == route::automatic) {
     return shape_way::cpu;
   }
+  const bool staged = is_staged(dst) || is_staged(src);
+  const bool planes = !indexed && !staged && (wanted == route::automatic || wanted == route::async);
   if ((wanted == route::automatic || wanted == route::kernel) && !is_far(dst) && !is_far(src) &&
-      self.can_launch()) {
-    return is_staged(dst) || is_staged(src) ? shape_way::staged_kernel : shape_way::kernel;
+      !(planes && is_small_plane(alike, set)) && self.can_launch()) {
+    return staged ? shape_way::staged_kernel : shape_way::kernel;
+  }
+  if (planes) {
+    return shape_way::planes;
   }
   // As a list, each row would wait in memory until its host function ran.
   return dst == side::in_stream || src == side::in_stream ? shape_way::staged : shape_way::chunks;
@@ -121,7 +139,8 @@ void check_rows(const call& self, const pattern_set& set, const row_indices& ind
   overlaps.finish(self.asked());
 }
 
-shape_step take_step(call& self, std::span<const pattern>& rest, const row_indices& indices) {
+shape_step take_step(call& self, std::span<const pattern>& rest, const pattern_set& set,
+                     const row_indices& indices) {
   auto end = std::find_if(
       rest.begin(), rest.end(),
       [group = group_of(rest.front())](const pattern& one) { return group_of(one) != group; });
@@ -131,7 +150,8 @@ shape_step take_step(call& self, std::span<const pattern>& rest, const row_indic
   }
   const std::span<const pattern> alike(rest.begin(), end);
   rest = rest.subspan(alike.size());
-  return {alike, indices.on_device ? shape_way::kernel : way_for(self, alike.front())};
+  return {alike, indices.on_device ? shape_way::kernel
+                                   : way_for(self, alike, set, indices.lists.index_size != 0)};
 }
 
 void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,
@@ -143,7 +163,7 @@ void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_
     bytes += one.form.rows * one.form.row_size;
   }
   while (!patterns.empty()) {
-    move_patterns(self, take_step(self, patterns, indices), set, indices, scratch);
+    move_patterns(self, take_step(self, patterns, set, indices), set, indices, scratch);
   }
   // Rows that went as chunks have counted themselves.
   self.result().chunks = chunks;

@@ -13,7 +13,8 @@ void check_rows(const call& self, const pattern_set& set, const row_indices& ind
 
 // Takes the next step off the front of classified patterns. Steps that wait for the stream come
 // last.
-shape_step take_step(call& self, std::span<const pattern>& rest, const row_indices& indices);
+shape_step take_step(call& self, std::span<const pattern>& rest, const pattern_set& set,
+                     const row_indices& indices);
 
 // Moves classified patterns, and counts them in the call's outcome.
 void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,

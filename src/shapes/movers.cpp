@@ -28,8 +28,10 @@ class row_lister {
   }
 
   void finish() {
-    flush_(chunks_.view());
-    chunks_.clear();
+    if (!chunks_.empty()) {
+      flush_(chunks_.view());
+      chunks_.clear();
+    }
   }
 
  private:
@@ -100,11 +102,28 @@ class shape_mover final : public wave_source {
     call_.note(route::async);
   }
 
-  void run_as_chunks() {
+  void run_as_chunks(bool try_planes) {
     row_lister lister(scratch_.chunks, [&](chunk_span chunks) { copy_chunks(call_, chunks); });
     for (const pattern& one : patterns_) {
-      for_rows(one.form, set_.axes_of(one), indices_.lists, 0, one.form.rows,
-               [&](address dst, address src) { lister.add(dst, src, one.form.row_size); });
+      const std::size_t size = one.form.row_size;
+      const auto stack = try_planes ? planes_of(one, set_, largest_pitch) : std::nullopt;
+      if (!stack) {
+        for_rows(one.form, set_.axes_of(one), indices_.lists, 0, one.form.rows,
+                 [&](address dst, address src) { lister.add(dst, src, size); });
+        continue;
+      }
+      const auto& [form, inner] = stack->corners;
+      const kernels::axis rows = stack->rows;
+      for_rows(form, inner, {}, 0, form.rows, [&](address dst, address src) {
+        if (!transfer({{pointer_to(dst), pointer_to(src), size},
+                       rows.extent,
+                       rows.dst_stride,
+                       rows.src_stride})) {
+          for (std::size_t row = 0; row < rows.extent; ++row) {
+            lister.add(dst + row * rows.dst_stride, src + row * rows.src_stride, size);
+          }
+        }
+      });
     }
     lister.finish();
   }
@@ -174,6 +193,16 @@ class shape_mover final : public wave_source {
     call_.defer(std::move(task), helpers);
   }
 
+  bool transfer(const plane& bytes) {
+    if (!call_.target().try_copy_plane(bytes, call_.stream())) {
+      return false;
+    }
+    call_.result().queued = true;
+    ++call_.result().report.transfers;
+    call_.note(route::async);
+    return true;
+  }
+
   // A driver copy for each row, or for each stretch of rows that touch on the device.
   void transfer(const shape_table& table) {
     const bool upload = on_device(dst_);
@@ -236,8 +265,9 @@ void move_patterns(call& self, const shape_step& work, const pattern_set& set,
       return mover.run_staged();
     case shape_way::cpu:
       return mover.run_on_cpu();
+    case shape_way::planes:
     case shape_way::chunks:
-      return mover.run_as_chunks();
+      return mover.run_as_chunks(work.way == shape_way::planes);
   }
 }
 

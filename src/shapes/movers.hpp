@@ -21,6 +21,7 @@ enum class shape_way : std::uint8_t {
   staged_kernel,
   staged,  // and from there by driver copies, or by the CPU
   cpu,     // between host buffers
+  planes,  // by the driver's two-dimensional copy; what that refuses, as chunks
   chunks,  // listed, a batch at a time, for the planner
 };
 

@@ -119,6 +119,14 @@ struct axis_list {
   }
 };
 
+axis_list axes_of(const pattern& one, const pattern_set& set) {
+  axis_list list;
+  list.count = one.form.inner_axes + 1;
+  *std::copy_n(set.axes_of(one), one.form.inner_axes, list.axes.begin()) = {
+      one.form.dst_limit, one.form.dst_stride, one.form.src_stride};
+  return list;
+}
+
 void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, pattern_set& out) {
   pattern one{{},
               out.axes.size(),
@@ -227,15 +235,33 @@ void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern
 }
 
 void order_axes(pattern& one, pattern_set& set, role by) {
-  axis* const inner = set.axes.data() + one.first_axis;
   if (one.form.inner_axes != 0) {
-    axis_list list;
-    list.count = one.form.inner_axes + 1;
-    *std::copy_n(inner, one.form.inner_axes, list.axes.begin()) = {
-        one.form.dst_limit, one.form.dst_stride, one.form.src_stride};
+    axis_list list = axes_of(one, set);
     list.sort(by);
-    list.store(one.form, inner);
+    list.store(one.form, set.axes.data() + one.first_axis);
   }
+}
+
+std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
+                                     std::size_t largest_stride) {
+  axis_list list = axes_of(one, set);
+  const auto usable_rows = [&](const axis& next) {
+    const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
+    return least >= one.form.row_size && most <= largest_stride ? next.extent : 0;
+  };
+  axis* const end = list.axes.data() + list.count;
+  axis* const best = std::max_element(list.axes.data(), end, [&](const axis& a, const axis& b) {
+    return usable_rows(a) < usable_rows(b);
+  });
+  if (usable_rows(*best) < 2) {
+    return std::nullopt;
+  }
+  plane_stack stack{*best, {one.form, {}}};
+  std::copy(best + 1, end, best);
+  --list.count;
+  list.store(stack.corners.form, stack.corners.inner);
+  stack.corners.form.rows /= stack.rows.extent;
+  return stack;
 }
 
 }  // namespace cbx::impl

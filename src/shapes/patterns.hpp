@@ -1,6 +1,8 @@
 // Strided views and indexed tensors, checked and brought to one form: rows. Pure.
 #pragma once
 
+#include <optional>
+
 #include "backend/kernels/shape.hpp"
 #include "core/buffer.hpp"
 #include "planner/sides.hpp"
@@ -43,6 +45,16 @@ void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern
 // Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
 // other there.
 void order_axes(pattern& one, pattern_set& set, role by);
+
+// A view as planes, whose rows lie along one of its axes.
+struct plane_stack {
+  kernels::axis rows;
+  kernels::shape_record corners;  // each of its rows is the first of a plane
+};
+
+// Along the longest axis whose strides are from a row to `largest_stride`, if there is one.
+std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
+                                     std::size_t largest_stride);
 
 // Calls `visit(dst, src)` for `count` rows from `first`. Indices are in host memory, and in range.
 template <class Visit>

@@ -69,7 +69,7 @@ void stored_plan::take_views(call& self, pattern_set views) {
   const thread_loan<shape_workspace> scratch;
   buffer<pattern> kept;
   for (std::span<const pattern> rest = views.patterns.view(); !rest.empty();) {
-    const shape_step work = take_step(self, rest, {});
+    const shape_step work = take_step(self, rest, views, {});
     if (work.way == shape_way::kernel) {
       copy_patterns(self, work.patterns, views, {}, *scratch);
     } else if (work.way == shape_way::chunks && is_brief(work.patterns)) {

@@ -58,6 +58,37 @@ TEST_CASE("the six faces of an array take one launch and no staging") {
   CHECK(report.transfers + report.staged_bytes == 0);
 }
 
+TEST_CASE("with kernels off, a view takes a driver copy for each plane along its longest axis") {
+  stage on(mib);
+  const auto [to, from] =
+      GENERATE(std::pair(memory::device, memory::pinned), std::pair(memory::pinned, memory::device),
+               std::pair(memory::device, memory::device));
+  const stream in;
+  const how way{.route = on_host() ? CBX_ROUTE_ASYNC : CBX_ROUTE_AUTO, .flags = CBX_FLAG_NO_KERNEL};
+  const auto transfers = [&, to = to, from = from](std::size_t first, std::ptrdiff_t step) {
+    const std::vector<std::size_t> extents{3, 100, 5};
+    const shape what = of_views(on, {view_of(on.dst(to).at(0), 8, extents, {16, 64, 8000})},
+                                {view_of(on.src(from).at(first), 8, extents, {8, step, 9000})});
+    return verify(on, what, way, in).transfers;
+  };
+  CHECK(transfers(0, 32) == 3 * 5);
+  // The driver has no negative pitch, and none of zero.
+  CHECK(transfers(4000, -32) == 3 * 100);
+  CHECK(transfers(0, 0) == 3 * 100);
+}
+
+TEST_CASE("a plane that the driver refuses goes row by row", "[cuda]") {
+  stage on(64 * kib);
+  const cleanup low = on.src(memory::pageable).register_part(0, 32 * kib);
+  const cleanup high = on.src(memory::pageable).register_part(32 * kib, 32 * kib);
+  const shape what = gather(on, memory::device, memory::pageable, 100, 320);
+  const stream in;
+  CHECK(verify(on, what, {}, in).staged_bytes == 0);
+  on.scramble_sources();
+  executable(graph(in, [&] { REQUIRE_OK(what.copy(nullptr, in)); })).launch(in);
+  check_arrival(on, what, in);
+}
+
 TEST_CASE("a view may have fifteen dimensions that do not collapse") {
   stage on(128 * kib);
   const memory to = GENERATE(memory::device, memory::pageable);
@@ -139,8 +170,8 @@ TEST_CASE("views work in every kind of memory that a driver has", "[cuda]") {
   const stream in;
   const auto size = static_cast<std::ptrdiff_t>(on.size() / 200);
   for (const memory other : {memory::device, memory::pageable}) {
-    for (const std::uint32_t flags : {0U, unsigned{CBX_FLAG_NO_KERNEL}}) {
-      const how way{.order = CBX_ORDER_STREAM, .flags = flags};
+    for (const std::uint32_t route : {CBX_ROUTE_KERNEL, CBX_ROUTE_ASYNC, CBX_ROUTE_BATCH}) {
+      const how way{CBX_ORDER_STREAM, route};
       verify(on, gather(on, kind, other, 100, size), way, in);
       CHECK(verify(on, gather(on, other, kind, 100, size), way, in).routes != 0);
     }
