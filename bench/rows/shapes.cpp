@@ -338,7 +338,7 @@ std::vector<row> more_rows() {
       plane_row(down_pinned, 500, 100, 400'000),
       plane_row(down_pinned, 2000, 1000, 4000),
       plane_row(down_pinned, 20'000, 24, 4000),
-      plane_row(up_pageable, 1'000'000, 8, 16),
+      plane_row(down_pinned, 4000, 8, 4000),
       list_row("device list", {up_pinned, 4096, 4 * kib}, measure_device_list),
       list_row("device list", {.way = on_device, .count = 20'000, .size = 64 * kib, .smallest = 8},
                measure_device_list),

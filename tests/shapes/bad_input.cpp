@@ -25,7 +25,7 @@ class refusals {
     CHECK(report.routes == 0);
     CHECK((!on_stand_in() || stand_in_controls().work_queued() == before));
     in.sync();
-    CHECK(on.mismatch() == "");
+    CHECK(on.mismatch() == all_well);
   }
 
   void refused(const shape& what, const how& way, const std::string& words, std::uint64_t culprit,

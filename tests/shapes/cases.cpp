@@ -279,7 +279,7 @@ TEST_CASE("descriptions on the device are read when the stream gets there", "[cu
     numbers[list.size() / 8] = static_cast<std::int64_t>(used);
     held.open();
     in.sync();
-    REQUIRE(on.mismatch() == "");
+    REQUIRE(on.mismatch() == all_well);
   }
 }
 

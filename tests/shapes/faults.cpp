@@ -93,7 +93,7 @@ void survive(stage& on, const subject& one, step victim, trial& next, const stre
       on.scramble_destinations();
     }
     INFO(next.describe());
-    REQUIRE(on.mismatch() == "");
+    REQUIRE(on.mismatch() == all_well);
   }
   on.scramble_sources();
   REQUIRE_OK(call());

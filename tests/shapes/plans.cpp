@@ -64,7 +64,7 @@ TEST_CASE("making a plan neither touches its stream nor disturbs a capture", "[c
   check_arrival(on, what, in);
   on.scramble_sources();
   CHECK(graph(in, [&] { plan = what.plan({}, in); }).node_count() == 0);
-  CHECK(on.mismatch() == "");
+  CHECK(on.mismatch() == all_well);
   REQUIRE_OK(what.launch(plan.get(), nullptr, in));
   check_arrival(on, what, in);
 }

@@ -123,17 +123,17 @@ class random_case {
     REQUIRE_OK(call(in));
     if (held && !may_wait) {
       REQUIRE(held->is_closed());
-      REQUIRE(on_.mismatch() == "");
+      REQUIRE(on_.mismatch() == all_well);
       on_.scramble_sources();
     }
     shape_.expect();
     if (fills_early()) {
-      REQUIRE(on_.dst(memory::pageable).mismatch() == "");
+      REQUIRE(on_.dst(memory::pageable).mismatch() == all_well);
     }
     on_.scramble_sources([&](memory from) { return read_early(from); });
     held.reset();
     in.sync();
-    REQUIRE(on_.mismatch() == "");
+    REQUIRE(on_.mismatch() == all_well);
     CHECK(report_.failed_chunk == UINT64_MAX);
     CHECK((report_.kernel_launches == 0 || by_kernel()));
   }
@@ -150,14 +150,14 @@ class random_case {
     }
     REQUIRE_OK(status);
     plan_.reset();
-    REQUIRE(on_.mismatch() == "");
+    REQUIRE(on_.mismatch() == all_well);
     const executable replay(captured);
     on_.scramble_sources([&](memory from) { return !read_early(from); });
     shape_.expect();
     on_.scramble_sources([&](memory from) { return read_early(from); });
     replay.launch(in);
     in.sync();
-    REQUIRE(on_.mismatch() == "");
+    REQUIRE(on_.mismatch() == all_well);
     if (!reads_early()) {
       on_.scramble_sources();
       replay.launch(in);
