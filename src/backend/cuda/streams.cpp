@@ -144,7 +144,6 @@ bool cuda_context::try_copy_plane(const plane& bytes, cbx_stream stream) {
   copy.srcPitch = bytes.src_pitch;
   copy.WidthInBytes = bytes.first.size;
   copy.Height = bytes.rows;
-  const relaxed_capture relaxed(api_);
   const CUresult result = api_.memcpy_2d_async(&copy, as_stream(stream));
   if (result == CUDA_ERROR_INVALID_VALUE) {
     return false;
