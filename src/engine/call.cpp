@@ -27,12 +27,12 @@ std::uint64_t call::stream_id() {
   return *stream_id_;
 }
 
-void call::launch(const kernel& which, const void* arguments, unsigned blocks) {
+void call::launch(const kernel& which, const void* arguments, unsigned blocks, unsigned threads) {
   if (recording_ != nullptr) {
     recording_->add_launch(which, arguments, blocks);
     return;
   }
-  target().launch(which, blocks, kernels::block_threads, arguments, stream_);
+  target().launch(which, blocks, threads, arguments, stream_);
   result_.queued = true;
   ++result_.report.kernel_launches;
   note(route::kernel);

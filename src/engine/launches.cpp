@@ -76,7 +76,7 @@ bool try_payload(call& self, const step& work) {
     }
   }
   arguments.count = count;
-  self.launch(arguments, 1);
+  self.launch(kernel_for<Arguments>(), &arguments, 1, count);
   self.result().report.staged_bytes += work.bytes;
   return true;
 }
