@@ -9,6 +9,9 @@ constexpr std::size_t waves_for_a_call = 8;
 
 constexpr std::size_t smallest_shared_wave = 512 * kib;
 
+// Smaller tables are written before a worker could wake.
+constexpr std::size_t shared_tables_from = 3 * mib / 2;
+
 // Beyond a core's own cache.
 constexpr std::size_t streaming_calls_from = 2 * mib;
 
@@ -146,7 +149,14 @@ void write_staging(call& self, const staging_lease& lease, const chunk& bytes) {
     return;
   }
   if (lease.writable()) {
-    copy_on_host({&bytes, 1}, stores::streaming);
+    const auto copy_parts = [](const void* data, std::size_t first, std::size_t last) noexcept {
+      const chunk& whole = *static_cast<const chunk*>(data);
+      const chunk part = part_of(whole, first * pack_part, std::min(last * pack_part, whole.size) - first * pack_part);
+      copy_on_host({&part, 1}, stores::streaming);
+    };
+    crew::job job;
+    job.start(self.workers(), {copy_parts, &bytes, divide_up(bytes.size, pack_part), bytes.size},
+              bytes.size >= shared_tables_from ? self.helpers_for(0, bytes.size) : 0);
     return;
   }
   auto task = self.new_task();
