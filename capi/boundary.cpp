@@ -46,7 +46,7 @@ cbx_status translate_exception(const char* function, const char* suffix) noexcep
   }
 }
 
-profiler_range::profiler_range(const char* name) noexcept {
+[[gnu::hot]] profiler_range::profiler_range(const char* name) noexcept {
   nvtxEventAttributes_t attributes{};
   attributes.version = NVTX_VERSION;
   attributes.size = sizeof attributes;

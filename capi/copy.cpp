@@ -10,8 +10,8 @@ using namespace cbx::impl;
 
 namespace {
 
-cbx_status copy_list(const char* function, const cbx_chunk* chunks, size_t count,
-                     const cbx_options* options, cbx_stream stream) {
+[[gnu::hot]] cbx_status copy_list(const char* function, const cbx_chunk* chunks, size_t count,
+                                  const cbx_options* options, cbx_stream stream) {
   return reported_call(function, options, [&](const request& asked, outcome& result) {
     check_list(chunks, count, "chunks");
     if (count == 1 && asked == request{} && try_lone_copy(*chunks, stream, result)) {
@@ -24,13 +24,13 @@ cbx_status copy_list(const char* function, const cbx_chunk* chunks, size_t count
 
 }  // namespace
 
-cbx_status cbx_copy_bytes(void* dst, const void* src, size_t size, cbx_stream stream) {
+[[gnu::hot]] cbx_status cbx_copy_bytes(void* dst, const void* src, size_t size, cbx_stream stream) {
   const cbx_chunk only{dst, src, size};
   return copy_list(__func__, &only, 1, nullptr, stream);
 }
 
-cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count, const cbx_options* options,
-                             cbx_stream stream) {
+[[gnu::hot]] cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count,
+                                          const cbx_options* options, cbx_stream stream) {
   return copy_list(__func__, chunks, count, options, stream);
 }
 

@@ -7,7 +7,7 @@
 
 namespace cbx::impl {
 
-request read_options(const cbx_options* options, cbx_report*& report) {
+[[gnu::hot]] request read_options(const cbx_options* options, cbx_report*& report) {
   if (options == nullptr) {
     return {};
   }

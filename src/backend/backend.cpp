@@ -67,7 +67,7 @@ pinned_block context::allocate_pinned(std::size_t size) {
   }
 }
 
-backend& active_backend() {
+[[gnu::hot]] backend& active_backend() {
   backend* const ready = opened_backend();
   return ready != nullptr ? *ready : open_once();
 }
@@ -90,7 +90,7 @@ int checked_device(int device) {
   return device;
 }
 
-int& selected_device() noexcept {
+[[gnu::hot]] int& selected_device() noexcept {
   static constinit thread_local int device = -1;
   return device;
 }

@@ -35,7 +35,7 @@ struct remembered_config {
 
 }  // namespace
 
-config current_config(int device) {
+[[gnu::hot]] config current_config(int device) {
   // One thread may drive several GPUs in turn.
   static constinit thread_local std::array<remembered_config, 16> remembered{};
   remembered_config& mine = remembered[static_cast<std::size_t>(device + 1) % remembered.size()];

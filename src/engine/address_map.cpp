@@ -38,14 +38,14 @@ constinit std::atomic<bool> any_hidden{false};
 
 }  // namespace
 
-void address_map::reset(context& target, bool capturing) {
+[[gnu::hot]] void address_map::reset(context& target, bool capturing) {
   context_ = &target;
   capturing_ = capturing;
   regions_.clear();
   start_list(0);
 }
 
-void address_map::start_list(std::size_t chunks) {
+[[gnu::hot]] void address_map::start_list(std::size_t chunks) {
   lowest_ = 0;
   highest_ = last_address;
   if (std::exchange(pages_touched_, false)) {
@@ -60,7 +60,7 @@ void address_map::start_list(std::size_t chunks) {
   slots_dirty_ = std::max(slots_dirty_, wanted);
 }
 
-address_map::page_test address_map::pageable_pages(page_trust trust) const {
+[[gnu::hot]] address_map::page_test address_map::pageable_pages(page_trust trust) const {
   return pages_with(trust == page_trust::none ? never : trust == page_trust::whole ? seen : clear);
 }
 
@@ -85,7 +85,7 @@ region* address_map::first_after(address at) const {
   return low;
 }
 
-region address_map::ask(address at) {
+[[gnu::hot]] region address_map::ask(address at) {
   region found = context_->region_at(at);
   // A graph's own allocations get their memory at launch, and until then look pageable.
   if (found.kind == space::pageable && capturing_ && !host_can_read(at)) {
@@ -101,7 +101,7 @@ region address_map::ask(address at) {
   return found;
 }
 
-void address_map::narrow_edges(address lowest, address highest) {
+[[gnu::hot]] void address_map::narrow_edges(address lowest, address highest) {
   lowest_ = lowest;
   highest_ = highest;
   if (find(lowest, page_trust::all_edges).kind == space::pageable) {
@@ -109,7 +109,7 @@ void address_map::narrow_edges(address lowest, address highest) {
   }
 }
 
-bool address_map::edge_is_free(address page) {
+[[gnu::hot]] bool address_map::edge_is_free(address page) {
   std::uint64_t& slot = slot_of(page);
   if ((slot & edge_asked) == 0) {
     slot |=
@@ -118,7 +118,7 @@ bool address_map::edge_is_free(address page) {
   return (slot & edge_free) != 0;
 }
 
-bool address_map::page_is_clear(address at, page_trust trust) {
+[[gnu::hot]] bool address_map::page_is_clear(address at, page_trust trust) {
   const bool worth_asking =
       (trust == page_trust::edges && pages_with(seen)(at)) ||
       (trust == page_trust::all_edges && pages_with(block_seen)(at & ~(driver_block - 1)));
@@ -130,7 +130,7 @@ bool address_map::page_is_clear(address at, page_trust trust) {
   return false;
 }
 
-region address_map::find(address at, page_trust trust) {
+[[gnu::hot]] region address_map::find(address at, page_trust trust) {
   if (const region* after = first_after(at); after != regions_.begin() && at < after[-1].end) {
     return after[-1];
   }
@@ -170,6 +170,8 @@ void forget_registration(address begin) noexcept {
   }
 }
 
-bool has_hidden_registrations() noexcept { return any_hidden.load(std::memory_order_relaxed); }
+[[gnu::hot]] bool has_hidden_registrations() noexcept {
+  return any_hidden.load(std::memory_order_relaxed);
+}
 
 }  // namespace cbx::impl

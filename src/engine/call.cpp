@@ -2,7 +2,7 @@
 
 namespace cbx::impl {
 
-call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& result)
+[[gnu::hot]] call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& result)
     : bound_(stream, hints),
       state_(context_state::of(*bound_)),
       stream_(stream),
@@ -14,7 +14,7 @@ call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& r
   workspace_->map.reset(*bound_, capturing());
 }
 
-unsigned call::blocks_for(side dst, side src) const {
+[[gnu::hot]] unsigned call::blocks_for(side dst, side src) const {
   const unsigned whole_gpu = 2 * target().caps().multiprocessors;
   return on_device(dst) && on_device(src) ? whole_gpu
                                           : std::min(settings_.kernel_blocks, whole_gpu);
@@ -27,7 +27,8 @@ std::uint64_t call::stream_id() {
   return *stream_id_;
 }
 
-void call::launch(const kernel& which, const void* arguments, unsigned blocks, unsigned threads) {
+[[gnu::hot]] void call::launch(const kernel& which, const void* arguments, unsigned blocks,
+                               unsigned threads) {
   if (recording_ != nullptr) {
     recording_->add_launch(which, arguments, blocks);
     return;
@@ -53,7 +54,7 @@ staging_lease call::take_staging(std::size_t size, when_full policy) {
       {stream_, stream_id(), size, settings_.staging_limit, policy, result_.queued});
 }
 
-route call::transfer(chunk_span transfers, bool batch) {
+[[gnu::hot]] route call::transfer(chunk_span transfers, bool batch) {
   batch = batch && can_batch();
   while (!transfers.empty()) {
     const std::size_t count = batch ? std::min(transfers.size(), context::batch_limit) : 1;

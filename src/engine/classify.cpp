@@ -14,7 +14,8 @@ constexpr std::ptrdiff_t surveyed_at_once = 65536;
 // Below this many chunks, asking Linux about a mapping costs more than it saves.
 constexpr std::size_t long_lists = 512;
 
-page_trust trust_for(role which, chunk_span chunks, const request& asked, address_map& map) {
+[[gnu::hot]] page_trust trust_for(role which, chunk_span chunks, const request& asked,
+                                  address_map& map) {
   // On the host back end, device memory shares pages with the heap.
   if (chunks.size() <= exact_lists || asked.check || map.target().caps().synchronous ||
       asked.promise(which) != space::unknown) {
@@ -46,8 +47,8 @@ page_trust trust_for(role which, chunk_span chunks, const request& asked, addres
 
 }  // namespace
 
-void classifier::add(side dst, side src, chunk_span chunks, std::size_t bytes, std::size_t largest,
-                     bool borrowed) {
+[[gnu::hot]] void classifier::add(side dst, side src, chunk_span chunks, std::size_t bytes,
+                                  std::size_t largest, bool borrowed) {
   std::size_t index = 0;
   while (index < count_ && (groups_[index].dst != dst || groups_[index].src != src)) {
     ++index;
@@ -72,8 +73,8 @@ void classifier::add(side dst, side src, chunk_span chunks, std::size_t bytes, s
   into.largest = std::max(into.largest, largest);
 }
 
-void classifier::add_slowly(const chunk& whole, std::size_t index, side_finder& dst,
-                            side_finder& src) {
+[[gnu::hot]] void classifier::add_slowly(const chunk& whole, std::size_t index, side_finder& dst,
+                                         side_finder& src) {
   const item owner{"chunk", index};
   const auto add_part = [&](const chunk& part, side to, side from) {
     const bool all = part.size == whole.size;
@@ -101,9 +102,10 @@ void classifier::add_slowly(const chunk& whole, std::size_t index, side_finder& 
   }
 }
 
-std::span<const group> classifier::classify(chunk_span chunks, const request& asked,
-                                            const access_rules& rules, const capabilities& caps,
-                                            address_map& map, std::optional<cbx_stream> stream) {
+[[gnu::hot]] std::span<const group> classifier::classify(chunk_span chunks, const request& asked,
+                                                         const access_rules& rules,
+                                                         const capabilities& caps, address_map& map,
+                                                         std::optional<cbx_stream> stream) {
   count_ = 0;
   map.start_list(chunks.size());
   side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));

@@ -19,7 +19,7 @@ bool still_exists(context_state& state) {
 
 }  // namespace
 
-context_state& context_state::of(context& target) {
+[[gnu::hot]] context_state& context_state::of(context& target) {
   if (void* const known = target.attachment.load(std::memory_order_acquire)) [[likely]] {
     return *static_cast<context_state*>(known);
   }

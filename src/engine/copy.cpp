@@ -7,7 +7,7 @@
 
 namespace cbx::impl {
 
-plan_rules rules_of(const call& self) {
+[[gnu::hot]] plan_rules rules_of(const call& self) {
   const request& asked = self.asked();
   return {.preferred = asked.preferred,
           .batch = self.can_batch(),
@@ -21,7 +21,7 @@ plan_rules rules_of(const call& self) {
           .cost = self.settings().cost};
 }
 
-std::span<const step> plan_chunks(call& self, chunk_span chunks) {
+[[gnu::hot]] std::span<const step> plan_chunks(call& self, chunk_span chunks) {
   workspace& scratch = self.scratch();
   const capabilities& caps = self.target().caps();
   const bool at_once = !self.capturing() && self.recorder() == nullptr;
@@ -50,7 +50,7 @@ std::span<const step> plan_chunks(call& self, chunk_span chunks) {
   return scratch.steps.steps();
 }
 
-void copy_chunks(call& self, chunk_span chunks) {
+[[gnu::hot]] void copy_chunks(call& self, chunk_span chunks) {
   const auto steps = plan_chunks(self, chunks);
   if (is_logged(CBX_LOG_DEBUG)) [[unlikely]] {
     for (const step& one : steps) {
@@ -63,7 +63,7 @@ void copy_chunks(call& self, chunk_span chunks) {
   }
 }
 
-bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result) {
+[[gnu::hot]] bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result) {
   const address dst = address_of(only.dst);
   const address src = address_of(only.src);
   if (only.size == 0 || src == 0 || only.size > last_address - src) {

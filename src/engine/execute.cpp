@@ -109,7 +109,7 @@ void run_pageable(call& self, const step& work) {
 
 }  // namespace
 
-void execute(call& self, const step& work) {
+[[gnu::hot]] void execute(call& self, const step& work) {
   if (work.by == mover::kernel) {
     if (!try_launching(self, work)) {
       run_staged(self, work);

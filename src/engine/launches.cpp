@@ -81,7 +81,7 @@ bool try_payload(call& self, const step& work) {
   return true;
 }
 
-bool try_arguments(call& self, const step& work) {
+[[gnu::hot]] bool try_arguments(call& self, const step& work) {
   if (!self.target().caps().inline_arguments || is_staged(work.dst) ||
       work.src == side::in_stream) {
     return false;
@@ -210,7 +210,7 @@ void launch_table(call& self, const step& work, const kernels::list_header& head
   self.launch(arguments, share_table(arguments, entries, self.blocks_for(work.dst, work.src)));
 }
 
-bool try_launching(call& self, const step& work) {
+[[gnu::hot]] bool try_launching(call& self, const step& work) {
   if (try_arguments(self, work)) {
     return true;
   }

@@ -35,7 +35,7 @@ request make_request(const cbx_options& options) {
           fresh + options.fresh_size};
 }
 
-void check_list(const void* items, std::size_t count, const char* name) {
+[[gnu::hot]] void check_list(const void* items, std::size_t count, const char* name) {
   if (count > most_items) {
     refuse("the count of {} is {}, above the limit of 2^28 for one call", name, count);
   }

@@ -67,20 +67,13 @@ void take_portably(stretch& taken, const chunk* end, const bounds& allowed) {
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2")]] void take_avx2(stretch& taken, const chunk* end, const bounds& allowed) {
+[[gnu::hot]] [[gnu::target("avx2")]] void take_avx2(stretch& taken, const chunk* end,
+                                                    const bounds& allowed) {
   take_groups<std::uint64_t __attribute__((vector_size(32)))>(taken, end, allowed);
 }
 
-[[gnu::target("avx512f")]] void take_avx512(stretch& taken, const chunk* end,
-                                            const bounds& allowed) {
-  take_groups<std::uint64_t __attribute__((vector_size(64)))>(taken, end, allowed);
-}
-
-group_taker best_taker() {
-  return __builtin_cpu_supports("avx512f") ? take_avx512
-         : __builtin_cpu_supports("avx2")  ? take_avx2
-                                           : take_portably;
-}
+// AVX-512 is no faster here.
+group_taker best_taker() { return __builtin_cpu_supports("avx2") ? take_avx2 : take_portably; }
 #else
 group_taker best_taker() { return take_portably; }
 #endif
@@ -119,7 +112,7 @@ void take_each(stretch& taken, const chunk* end, const window& to_window,
 
 }  // namespace
 
-stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src) {
+[[gnu::hot]] stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src) {
   stretch taken{at, 0, 0};
   // Vector code judges each chunk as if it were the largest so far. What it fails is judged
   // exactly; after each failure in a row, for longer.

@@ -13,7 +13,7 @@ constexpr std::size_t look_ups_before_mapping = 4;
 
 }  // namespace
 
-region side_finder::region_at(address at) {
+[[gnu::hot]] region side_finder::region_at(address at) {
   for (const region& known : std::span(mappings_).first(mappings_asked_)) {
     if (at >= known.begin && at < known.end) {
       return known;
@@ -32,7 +32,7 @@ region side_finder::region_at(address at) {
   return mappings_[mappings_asked_++] = host_mapping_at(at);
 }
 
-void side_finder::look_up(address at, std::size_t size, const item& owner) {
+[[gnu::hot]] void side_finder::look_up(address at, std::size_t size, const item& owner) {
   region found{.kind = promise_,
                .reachable = promise_ != space::managed || caps_.concurrent_managed_access};
   if (promise_ == space::unknown) {
@@ -70,7 +70,7 @@ void side_finder::look_up(address at, std::size_t size, const item& owner) {
   window_.size = everywhere ? last_address - 1 : found.end != 0 ? found.end - found.begin : size;
 }
 
-void side_finder::start_part(std::size_t chunks) {
+[[gnu::hot]] void side_finder::start_part(std::size_t chunks) {
   look_ups_ = 0;
   left_at_count_ = chunks;
   if (std::exchange(surveyed_, false)) {
@@ -78,7 +78,7 @@ void side_finder::start_part(std::size_t chunks) {
   }
 }
 
-void side_finder::consider_survey(chunk_span rest, allocation_survey& survey) {
+[[gnu::hot]] void side_finder::consider_survey(chunk_span rest, allocation_survey& survey) {
   if (look_ups_ < look_ups_before_survey || surveyed_ || window_.paged) {
     return;
   }
@@ -97,7 +97,7 @@ void side_finder::consider_survey(chunk_span rest, allocation_survey& survey) {
   }
 }
 
-void side_finder::note_pageable(address at) {
+[[gnu::hot]] void side_finder::note_pageable(address at) {
   constexpr address page = address_map::page_size;
   window_.pages = map_.pageable_pages(trust_);
   if (window_.solid_begin == window_.solid_end) {
@@ -111,8 +111,8 @@ void side_finder::note_pageable(address at) {
   }
 }
 
-std::size_t side_finder::find(address begin, std::size_t size, std::size_t done,
-                              const item& owner) {
+[[gnu::hot]] std::size_t side_finder::find(address begin, std::size_t size, std::size_t done,
+                                           const item& owner) {
   if (begin == 0) {
     owner.refuse("{} is null, and its size is {}", name_of(which_), size);
   }

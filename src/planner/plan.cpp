@@ -30,7 +30,7 @@ class group_planner {
         kernel_(rules.kernel && !is_far(chunks.dst) && !is_far(chunks.src)),
         staged_(is_staged(chunks.dst) || is_staged(chunks.src)) {}
 
-  void plan_all() {
+  [[gnu::hot]] void plan_all() {
     const route wanted = rules_.preferred;
     if (!on_device(whole_.dst) && !on_device(whole_.src)) {
       add(mover::cpu, whole_);
@@ -97,7 +97,7 @@ class group_planner {
     add(by == mover::async && driver_takes(chunks) ? mover::async_pageable : by, chunks);
   }
 
-  void add_by_one_mover(const group& chunks) {
+  [[gnu::hot]] void add_by_one_mover(const group& chunks) {
     const std::size_t count = chunks.chunks.size();
     if (kernel_ && price_.kernel(count, chunks.bytes) < price_.driver(count, chunks.bytes)) {
       add(mover::kernel, chunks);
@@ -107,7 +107,7 @@ class group_planner {
   }
 
   // Large chunks go by driver copy and the others by kernel, where the split pays for itself.
-  void add_cheapest(const group& chunks) {
+  [[gnu::hot]] void add_cheapest(const group& chunks) {
     const std::size_t crossover = price_.crossover();
     if (!kernel_ || chunks.largest <= crossover || chunks.chunks.size() == 1) {
       add_by_one_mover(chunks);
@@ -139,7 +139,7 @@ class group_planner {
     return kernel_ ? price_.affordable_copies(cheapest(whole_), whole_.bytes) : SIZE_MAX;
   }
 
-  bool try_runs() {
+  [[gnu::hot]] bool try_runs() {
     // Sorting a chunk costs more than the kernel takes to move it, and less than a driver copy.
     if (!can_coalesce(whole_) || (kernel_ && !in_device_order(whole_))) {
       return false;
@@ -159,7 +159,7 @@ class group_planner {
   }
 
   // Joins neighbours in the list that touch on both sides.
-  bool try_merging() {
+  [[gnu::hot]] bool try_merging() {
     const auto touch = [](const chunk& a, const chunk& b) {
       return address_of(a.dst) + a.size == address_of(b.dst) &&
              address_of(a.src) + a.size == address_of(b.src);
@@ -222,8 +222,8 @@ void plan::clear() {
   run_lists_used_ = 0;
 }
 
-void make_plan(std::span<const group> groups, const plan_rules& rules, boundaries& limits,
-               plan& result) {
+[[gnu::hot]] void make_plan(std::span<const group> groups, const plan_rules& rules,
+                            boundaries& limits, plan& result) {
   result.clear();
   for (const bool waits : {false, true}) {
     for (const group& chunks : groups) {

@@ -55,7 +55,7 @@ class spare_bytes {
 
 }  // namespace
 
-bool in_device_order(const group& chunks) {
+[[gnu::hot]] bool in_device_order(const group& chunks) {
   return std::is_sorted(chunks.chunks.begin(), chunks.chunks.end(),
                         by_device_address(on_device(chunks.dst)));
 }

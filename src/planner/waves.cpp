@@ -219,7 +219,7 @@ void wave_cutter::pack_run(const run& whole, address begin, address end, address
   zero_up_to(end);
 }
 
-std::optional<even_layout> even_layout_of(const step& work) {
+[[gnu::hot]] std::optional<even_layout> even_layout_of(const step& work) {
   const bool staged = is_staged(work.dst) || is_staged(work.src);
   const std::size_t count = work.chunks.size();
   // Slack is idle threads, and with staging also idle memory.
@@ -240,8 +240,8 @@ std::optional<even_layout> even_layout_of(const step& work) {
                      static_cast<u8>(shift), !on_device(work.src)};
 }
 
-kernels::even_arguments even_layout::arguments(std::size_t count, address table,
-                                               address slots) const {
+[[gnu::hot]] kernels::even_arguments even_layout::arguments(std::size_t count, address table,
+                                                            address slots) const {
   const auto pieces = static_cast<u32>(count);
   return {{pieces, pieces * words_per_piece, 0, tile_shift, anchor_on_src},
           table,
@@ -249,7 +249,7 @@ kernels::even_arguments even_layout::arguments(std::size_t count, address table,
           words_per_piece};
 }
 
-unsigned share_words(kernels::list_header& header, unsigned most_blocks) {
+[[gnu::hot]] unsigned share_words(kernels::list_header& header, unsigned most_blocks) {
   constexpr std::size_t warp = 32;
   const std::size_t blocks = std::min<std::size_t>(
       {divide_up(header.words, kernels::block_threads), most_blocks, kernels::most_blocks});

@@ -64,7 +64,7 @@ class cuda_backend final : public backend {
     return can != 0;
   }
 
-  context& context_of(cbx_stream stream, int selected, chunk_span hints) override {
+  [[gnu::hot]] context& context_of(cbx_stream stream, int selected, chunk_span hints) override {
     CUcontext handle = nullptr;
     if (is_default(stream)) {
       api_.check(api_.ctx_get_current(&handle), "cuCtxGetCurrent");
@@ -123,7 +123,7 @@ class cuda_backend final : public backend {
     return id == known.id();
   }
 
-  entry enter(context& target) override {
+  [[gnu::hot]] entry enter(context& target) override {
     CUcontext wanted = static_cast<cuda_context&>(target).handle();
     CUcontext current = nullptr;
     api_.check(api_.ctx_get_current(&current), "cuCtxGetCurrent");
@@ -223,7 +223,7 @@ class cuda_backend final : public backend {
     return known;
   }
 
-  cuda_context& context_for(CUcontext handle, unsigned long long id) {
+  [[gnu::hot]] cuda_context& context_for(CUcontext handle, unsigned long long id) {
     if (cuda_context* known = find(handle, id)) {
       return *known;
     }

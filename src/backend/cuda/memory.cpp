@@ -31,7 +31,7 @@ std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
 
 }  // namespace
 
-region ask_about(const driver& api, address at, int device) {
+[[gnu::hot]] region ask_about(const driver& api, address at, int device) {
   const auto [type, managed, begin, size, device_pointer, ordinal, owner, pool] = attributes_of(
       api, at,
       std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -70,7 +70,7 @@ region ask_about(const driver& api, address at, int device) {
   return found;
 }
 
-region cuda_context::region_at(address at) {
+[[gnu::hot]] region cuda_context::region_at(address at) {
   region found = ask_about(api_, at, device());
   // Without concurrent access, managed memory may be attached to the host or to another stream.
   if (found.kind == space::managed && !caps().concurrent_managed_access) {
@@ -79,7 +79,7 @@ region cuda_context::region_at(address at) {
   return found;
 }
 
-bool cuda_context::is_pageable(address at) {
+[[gnu::hot]] bool cuda_context::is_pageable(address at) {
   return attributes_of(api_, at, std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE})[0] == 0;
 }
 

@@ -34,7 +34,7 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
   return known;
 }
 
-const cuda_context::module& cuda_context::module_of(const kernel_image& image) {
+[[gnu::hot]] const cuda_context::module& cuda_context::module_of(const kernel_image& image) {
   if (const module* known = find_module(image)) {
     return *known;
   }
@@ -80,8 +80,8 @@ const cuda_context::module& cuda_context::module_of(const kernel_image& image) {
   return *added.release();
 }
 
-void cuda_context::launch(const kernel& which, unsigned blocks, unsigned threads,
-                          const void* argument, cbx_stream stream) {
+[[gnu::hot]] void cuda_context::launch(const kernel& which, unsigned blocks, unsigned threads,
+                                       const void* argument, cbx_stream stream) {
   const module& loaded = module_of(*which.image);
   if (!loaded.problem.empty()) {
     fail(CBX_ERROR_UNSUPPORTED, "{}", loaded.problem);

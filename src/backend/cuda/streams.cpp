@@ -57,7 +57,7 @@ std::uint64_t cuda_context::stream_id(cbx_stream stream) {
   return id;
 }
 
-bool cuda_context::is_capturing(cbx_stream stream) {
+[[gnu::hot]] bool cuda_context::is_capturing(cbx_stream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   api_.check(api_.stream_is_capturing(as_stream(stream), &status), "cuStreamIsCapturing");
   if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
@@ -118,13 +118,13 @@ void cuda_context::wait_event(cbx_stream stream, cbx_event event) {
   api_.check(api_.stream_wait_event(as_stream(stream), as_event(event), 0), "cuStreamWaitEvent");
 }
 
-void cuda_context::copy(const chunk& bytes, cbx_stream stream) {
+[[gnu::hot]] void cuda_context::copy(const chunk& bytes, cbx_stream stream) {
   api_.check(api_.memcpy_async(address_of(bytes.dst), address_of(bytes.src), bytes.size,
                                as_stream(stream)),
              "cuMemcpyAsync");
 }
 
-bool cuda_context::try_copy(const chunk& bytes, cbx_stream stream) {
+[[gnu::hot]] bool cuda_context::try_copy(const chunk& bytes, cbx_stream stream) {
   const relaxed_capture relaxed(api_);
   const CUresult result = api_.memcpy_async(address_of(bytes.dst), address_of(bytes.src),
                                             bytes.size, as_stream(stream));
