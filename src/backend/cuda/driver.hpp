@@ -116,16 +116,22 @@ struct driver {
 // mode. Queueing work needs none of this, and is spared its cost.
 class relaxed_capture {
  public:
-  explicit relaxed_capture(const driver& api) : api_(api) {
-    api.check(api.exchange_capture_mode(&mode_), "cuThreadExchangeStreamCaptureMode");
-  }
+  // Does not throw, since it also stands before frees. If the driver is gone, the next call says
+  // so.
+  explicit relaxed_capture(const driver& api)
+      : api_(api), relaxed_(api.exchange_capture_mode(&mode_) == CUDA_SUCCESS) {}
   relaxed_capture(const relaxed_capture&) = delete;
   relaxed_capture& operator=(const relaxed_capture&) = delete;
-  ~relaxed_capture() { api_.exchange_capture_mode(&mode_); }
+  ~relaxed_capture() {
+    if (relaxed_) {
+      api_.exchange_capture_mode(&mode_);
+    }
+  }
 
  private:
   const driver& api_;
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool relaxed_;
 };
 
 // Opens and initialises libcuda.so.1. With no GPU to use, returns nothing and says why in `absent`;
