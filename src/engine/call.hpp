@@ -69,7 +69,8 @@ class call {
   // False if the driver refuses the range.
   bool transfer_pageable(const chunk& bytes);
 
-  void launch(const kernel& which, const void* arguments, unsigned blocks, unsigned threads = kernels::block_threads);
+  void launch(const kernel& which, const void* arguments, unsigned blocks,
+              unsigned threads = kernels::block_threads);
   template <class Arguments>
   void launch(const Arguments& arguments, unsigned blocks) {
     launch(kernel_for<Arguments>(), &arguments, blocks);

@@ -151,7 +151,8 @@ void write_staging(call& self, const staging_lease& lease, const chunk& bytes) {
   if (lease.writable()) {
     const auto copy_parts = [](const void* data, std::size_t first, std::size_t last) noexcept {
       const chunk& whole = *static_cast<const chunk*>(data);
-      const chunk part = part_of(whole, first * pack_part, std::min(last * pack_part, whole.size) - first * pack_part);
+      const chunk part = part_of(whole, first * pack_part,
+                                 std::min(last * pack_part, whole.size) - first * pack_part);
       copy_on_host({&part, 1}, stores::streaming);
     };
     crew::job job;
