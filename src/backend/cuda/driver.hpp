@@ -5,6 +5,7 @@
 #include <cudaTypedefs.h>
 
 #include <cstddef>
+#include <new>
 #include <optional>
 #include <string>
 
@@ -116,9 +117,11 @@ struct driver {
 // mode. Queueing work needs none of this, and is spared its cost.
 class relaxed_capture {
  public:
-  // Does not throw, since it also stands before frees. If the driver is gone, the next call says
-  // so.
-  explicit relaxed_capture(const driver& api)
+  explicit relaxed_capture(const driver& api) : api_(api), relaxed_(true) {
+    api.check(api.exchange_capture_mode(&mode_), "cuThreadExchangeStreamCaptureMode");
+  }
+  // Before a free, which must happen even so: its caller has already forgotten the handle.
+  relaxed_capture(const driver& api, std::nothrow_t /*unused*/)
       : api_(api), relaxed_(api.exchange_capture_mode(&mode_) == CUDA_SUCCESS) {}
   relaxed_capture(const relaxed_capture&) = delete;
   relaxed_capture& operator=(const relaxed_capture&) = delete;

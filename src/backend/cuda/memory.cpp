@@ -120,7 +120,7 @@ void* cuda_context::allocate(std::size_t size, space kind) {
 }
 
 void cuda_context::release(void* memory, space kind) {
-  const relaxed_capture relaxed(api_);
+  const relaxed_capture relaxed(api_, std::nothrow);
   const residents_paused paused;
   if (kind == space::pinned) {
     api_.check(api_.mem_free_host(memory), "cuMemFreeHost");
@@ -144,7 +144,7 @@ void cuda_context::register_host(void* memory, std::size_t size) {
 }
 
 void cuda_context::unregister_host(void* memory) {
-  const relaxed_capture relaxed(api_);
+  const relaxed_capture relaxed(api_, std::nothrow);
   const residents_paused paused;
   api_.check(api_.mem_host_unregister(memory), "cuMemHostUnregister");
 }
@@ -187,7 +187,7 @@ void* cuda_context::allocate_in_stream(std::size_t size, cbx_stream stream) {
 }
 
 void cuda_context::release_in_stream(void* memory, cbx_stream stream) {
-  const relaxed_capture relaxed(api_);
+  const relaxed_capture relaxed(api_, std::nothrow);
   api_.check(api_.mem_free_async(address_of(memory), static_cast<CUstream>(stream)),
              "cuMemFreeAsync");
 }

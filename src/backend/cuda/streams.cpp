@@ -28,7 +28,7 @@ cbx_stream cuda_context::create_stream() {
 }
 
 void cuda_context::destroy_stream(cbx_stream stream) {
-  const relaxed_capture relaxed(api_);
+  const relaxed_capture relaxed(api_, std::nothrow);
   api_.check(api_.stream_destroy(as_stream(stream)), "cuStreamDestroy");
 }
 
@@ -96,7 +96,7 @@ cbx_event cuda_context::create_event() {
 }
 
 void cuda_context::destroy_event(cbx_event event) {
-  const relaxed_capture relaxed(api_);
+  const relaxed_capture relaxed(api_, std::nothrow);
   api_.check(api_.event_destroy(as_event(event)), "cuEventDestroy");
 }
 
