@@ -140,7 +140,7 @@ TEST_CASE("events order streams, and a stream-ordered buffer never waits", "[cud
 }
 
 TEST_CASE("streams and events destroy themselves once", "[stand_in]") {
-  const auto before = cbx::test::stand_in_controls().take_census();
+  const auto before = cbx::test::settled_census();
   {
     std::vector<cbx::stream> streams(2);
     std::vector<cbx::event> events(2);
@@ -148,5 +148,5 @@ TEST_CASE("streams and events destroy themselves once", "[stand_in]") {
     events[0] = cbx::event();
     CHECK(cbx::test::stand_in_controls().take_census().streams == before.streams + 5);
   }
-  CHECK(cbx::test::stand_in_controls().take_census() == before);
+  CHECK(cbx::test::settled_census() == before);
 }

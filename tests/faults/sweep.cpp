@@ -8,20 +8,6 @@ using namespace cbx::test;
 
 namespace {
 
-// What the library holds of the driver's once it has given back all that it can.
-cbx::stand_in::census settled_census() {
-  if (!on_stand_in()) {
-    check_cbx(cbx_trim());
-    return {};
-  }
-  CUDA(cuCtxSynchronize, 2000);
-  for (int tries = 0; tries < 5000 && stand_in_controls().take_census().user_objects > 0; ++tries) {
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-  }
-  check_cbx(cbx_trim());
-  return stand_in_controls().take_census();
-}
-
 // Runs `body` for each fault in turn, and checks that it leaks nothing. Each run has a new thread
 // and no cached memory, so that it has everything to allocate.
 void sweep(const std::function<void(trial&)>& body) {

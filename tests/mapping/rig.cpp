@@ -113,9 +113,7 @@ void load_kernels() { kernels(); }
 
 std::uint64_t device_allocations(const stream& in) {
   in.sync();
-  // Staging is counted too, until it is given back.
-  check_cbx(cbx_trim());
-  return on_stand_in() ? stand_in_controls().take_census().allocations : 0;
+  return settled_census().allocations;
 }
 
 }  // namespace cbx::test

@@ -123,13 +123,13 @@ TEST_CASE("a fault at any step is reported, leaks nothing and leaves the library
       INFO(one.what.name << ", " << describe(one.way) << ", step " << static_cast<int>(victim));
       trial unharmed(fault::allocation, UINT32_MAX);
       survive(on, one, victim, unharmed, in);
-      const cbx::stand_in::census before = trimmed_census();
+      const cbx::stand_in::census before = settled_census();
       for (const fault kind : fault_kinds()) {
         for (unsigned position = 0;; ++position, ++struck) {
           trial next(kind, position);
           survive(on, one, victim, next, in);
           INFO(next.describe());
-          REQUIRE(trimmed_census() == before);
+          REQUIRE(settled_census() == before);
           if (!next.struck()) {
             break;
           }

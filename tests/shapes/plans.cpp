@@ -141,7 +141,7 @@ TEST_CASE("a plan may be destroyed in flight, and outlasts its slowest stream", 
   const shape what = long_list(on, from);
   const stream slow;
   churn(on);
-  const cbx::stand_in::census before = trimmed_census();
+  const cbx::stand_in::census before = settled_census();
   {
     plan_owner plan = what.plan({CBX_ORDER_STREAM}, slow);
     // More streams than a plan keeps events for, which are gone before it is.
@@ -163,7 +163,7 @@ TEST_CASE("a plan may be destroyed in flight, and outlasts its slowest stream", 
     on.scramble_sources([](memory kind) { return is_host(kind); });
   }
   check_arrival(on, what, slow);
-  CHECK(trimmed_census() == before);
+  CHECK(settled_census() == before);
 }
 
 TEST_CASE("destroying many plans in flight takes linear time, and frees them later", "[stand_in]") {
@@ -171,7 +171,7 @@ TEST_CASE("destroying many plans in flight takes linear time, and frees them lat
   const shape what = long_list(on);
   const stream in;
   churn(on);
-  const cbx::stand_in::census before = trimmed_census();
+  const cbx::stand_in::census before = settled_census();
   {
     const gate held(in);
     const std::uint64_t queries = stand_in_controls().calls_of("cuEventQuery");
@@ -185,7 +185,7 @@ TEST_CASE("destroying many plans in flight takes linear time, and frees them lat
   churn(on);
   CUDA(cuCtxSynchronize, 2000);
   CHECK(stand_in_controls().take_census().allocations <= waiting - 100);
-  CHECK(trimmed_census() == before);
+  CHECK(settled_census() == before);
 }
 
 TEST_CASE("a graph keeps what it needs of a destroyed plan, until it goes itself", "[cuda]") {
@@ -193,7 +193,7 @@ TEST_CASE("a graph keeps what it needs of a destroyed plan, until it goes itself
   const shape what = long_list(on, GENERATE(memory::pinned, memory::pageable));
   const stream in;
   churn(on);
-  const cbx::stand_in::census before = trimmed_census();
+  const cbx::stand_in::census before = settled_census();
   {
     plan_owner plan = what.plan({CBX_ORDER_STREAM}, in);
     const executable replay(graph(graph(in, [&] {
@@ -208,7 +208,7 @@ TEST_CASE("a graph keeps what it needs of a destroyed plan, until it goes itself
       check_arrival(on, what, in);
     }
   }
-  CHECK(trimmed_census() == before);
+  CHECK(settled_census() == before);
 }
 
 TEST_CASE("a plan belongs to its context", "[stand_in]") {

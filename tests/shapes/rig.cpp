@@ -227,18 +227,4 @@ cbx_report verify(stage& on, const shape& what, const how& way, const stream& in
 
 bool kernels_load() { return (capabilities().routes & bit(CBX_ROUTE_KERNEL)) != 0; }
 
-stand_in::census trimmed_census() {
-  if (on_stand_in()) {
-    CUDA(cuCtxSynchronize, 2000);
-    // The driver lets go of a graph's objects on a thread of its own.
-    const auto deadline = std::chrono::steady_clock::now() + gate::failure_deadline;
-    while (stand_in_controls().take_census().user_objects != 0 &&
-           std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
-  }
-  check_cbx(cbx_trim());
-  return on_stand_in() ? stand_in_controls().take_census() : stand_in::census{};
-}
-
 }  // namespace cbx::test

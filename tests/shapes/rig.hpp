@@ -90,8 +90,4 @@ void check_arrival(stage& on, const shape& what, const stream& in);
 
 bool kernels_load();
 
-// What the library holds of the driver's once it has given back all that it can. All zero except on
-// the stand-in.
-stand_in::census trimmed_census();
-
 }  // namespace cbx::test

@@ -1,9 +1,11 @@
 #include "support/cuda.hpp"
 
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 namespace cbx::test {
 
@@ -42,6 +44,20 @@ const stand_in::controls& stand_in_controls() {
     throw std::runtime_error("this test needs the tag [stand_in]");
   }
   return *controls;
+}
+
+stand_in::census settled_census() {
+  if (on_stand_in()) {
+    CUDA(cuCtxSynchronize, 2000);
+    // The driver lets go of a graph's objects on a thread of its own.
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+    while (stand_in_controls().take_census().user_objects != 0 &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+  check_cbx(cbx_trim());
+  return on_stand_in() ? stand_in_controls().take_census() : stand_in::census{};
 }
 
 }  // namespace cbx::test

@@ -26,6 +26,10 @@ void check_cbx(cbx_status status);
 // Only on the stand-in.
 const stand_in::controls& stand_in_controls();
 
+// What the process holds of the stand-in's once all work is done and the library has given back all
+// that it can. Elsewhere it only trims.
+stand_in::census settled_census();
+
 inline CUdeviceptr device_pointer(const void* at) { return reinterpret_cast<CUdeviceptr>(at); }
 
 }  // namespace cbx::test
