@@ -87,6 +87,7 @@ void call::defer(host_task_pool::pointer task, unsigned helpers) {
   if (capturing()) {
     target().call_on_host(host_task::run_again, &graph().keep(std::move(task)), stream_);
   } else {
+    task->queued = true;
     target().call_on_host(host_task::run_once, task.get(), stream_);
     [[maybe_unused]] const host_task* const queued = task.release();
   }

@@ -13,6 +13,7 @@ bool still_exists(context_state& state) {
     state.gone = true;
     state.staging.abandon();
     state.graphs.abandon();
+    state.tasks.abandon();
   }
   return !state.gone;
 }

@@ -1,7 +1,5 @@
 #include "engine/host_tasks.hpp"
 
-#include <utility>
-
 namespace cbx::impl {
 namespace {
 
@@ -30,36 +28,39 @@ void host_task::run_once(void* task) {
 }
 
 host_task_pool::pointer host_task_pool::take() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (free_ != nullptr) {
-      cached_bytes_ -= memory_of(*free_);
-      return pointer(std::exchange(free_, free_->next));
-    }
+  const std::scoped_lock lock(mutex_);
+  if (free_.empty()) {
+    taken_.emplace_front().home = this;
+    taken_.front().place = taken_.begin();
+  } else {
+    cached_bytes_ -= memory_of(free_.front());
+    taken_.splice(taken_.begin(), free_, free_.begin());
   }
-  pointer made(new host_task);
-  made->home = this;
-  return made;
+  return pointer(&taken_.front());
 }
 
 void host_task_pool::put(host_task* task) noexcept {
-  std::unique_ptr<host_task> owned(task);
   task->copies.clear();
   task->data.clear();
   const std::scoped_lock lock(mutex_);
+  task->queued = false;
   if (cached_bytes_ + memory_of(*task) <= most_cached) {
     cached_bytes_ += memory_of(*task);
-    task->next = free_;
-    free_ = owned.release();
+    free_.splice(free_.begin(), taken_, task->place);
+  } else {
+    taken_.erase(task->place);
   }
 }
 
 void host_task_pool::trim() noexcept {
   const std::scoped_lock lock(mutex_);
-  while (free_ != nullptr) {
-    delete std::exchange(free_, free_->next);
-  }
+  free_.clear();
   cached_bytes_ = 0;
+}
+
+void host_task_pool::abandon() noexcept {
+  const std::scoped_lock lock(mutex_);
+  taken_.remove_if([](const host_task& task) { return task.queued; });
 }
 
 }  // namespace cbx::impl

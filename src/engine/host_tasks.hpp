@@ -1,6 +1,7 @@
 // Host work that runs in stream order, in a host function.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <mutex>
 
@@ -18,7 +19,8 @@ struct host_task {
   crew* workers = nullptr;
   unsigned helpers = 0;
   host_task_pool* home = nullptr;
-  host_task* next = nullptr;
+  std::list<host_task>::iterator place;  // in its pool
+  bool queued = false;                   // only its host function will return it
 
   // Copies bytes to the end of `data` and returns where they are, until it next grows.
   const void* keep(const void* bytes, std::size_t size);
@@ -38,12 +40,15 @@ class host_task_pool {
 
   pointer take();
   void trim() noexcept;
+  // Frees the tasks of a context that is gone: after a fault it never ran them.
+  void abandon() noexcept;
 
  private:
   void put(host_task* task) noexcept;
 
   std::mutex mutex_;
-  host_task* free_ = nullptr;
+  std::list<host_task> free_;
+  std::list<host_task> taken_;
   std::size_t cached_bytes_ = 0;
 };
 
