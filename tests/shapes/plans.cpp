@@ -116,6 +116,7 @@ TEST_CASE("threads may launch one plan, and make and destroy others, at once", "
   std::atomic<unsigned> failures = 0;
   {
     std::vector<std::jthread> workers;
+    workers.reserve(streams.size());
     for (const stream& in : streams) {
       workers.emplace_back([&in, &shared, &failures, mine = what] {
         for (int round = 0; round < 10; ++round) {

@@ -66,6 +66,10 @@ cbx_status status_of(CUresult result) {
 }  // namespace
 
 std::string driver::describe(CUresult result) const {
+  // By then the driver no longer names its errors.
+  if (result == CUDA_ERROR_DEINITIALIZED) {
+    return "CUDA_ERROR_DEINITIALIZED (the process is exiting, and the driver has shut down)";
+  }
   const char* name = nullptr;
   const char* meaning = nullptr;
   if (get_error_name(result, &name) != CUDA_SUCCESS ||
