@@ -54,6 +54,9 @@ struct controls {
 
   // Whether this thread is running the stand-in's own code.
   bool (*inside_driver)();
+
+  // Waits for every stream of both devices.
+  void (*finish_all_work)();
 };
 
 }  // namespace cbx::stand_in

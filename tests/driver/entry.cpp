@@ -122,6 +122,13 @@ const entry_points entries = {
     STAND_IN(cuGetErrorString, 6000, get_error_string),
 };
 
+void finish_all_work() {
+  const inside_scope inside;
+  for (int device = 0; device < device_count; ++device) {
+    wait_for_device(device);
+  }
+}
+
 census take_census() {
   const inside_scope inside;
   const driver_state& state = driver();
@@ -278,14 +285,13 @@ const controls stand_in_controls = {
         },
     .hide_device_memory =
         [](bool on) {
+          finish_all_work();
           const inside_scope inside;
-          for (int device = 0; device < device_count; ++device) {
-            wait_for_device(device);
-          }
           driver().hide_device_memory = on;
           on ? hide_device_memory() : expose_device_memory();
         },
     .inside_driver = [] { return thread.inside_driver; },
+    .finish_all_work = finish_all_work,
 };
 
 }  // extern "C"

@@ -48,7 +48,7 @@ const stand_in::controls& stand_in_controls() {
 
 stand_in::census settled_census() {
   if (on_stand_in()) {
-    CUDA(cuCtxSynchronize, 2000);
+    stand_in_controls().finish_all_work();
     // The driver lets go of a graph's objects on a thread of its own.
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
     while (stand_in_controls().take_census().user_objects != 0 &&
