@@ -11,6 +11,8 @@ using kernels::word_size;
 constexpr std::size_t line_size = std::size_t{1} << kernels::line_shift;
 constexpr std::size_t line_words = line_size / word_size;
 
+std::uint64_t lowest_bit(std::uint64_t bits) { return bits & (0 - bits); }
+
 template <class T>
 void append_bytes(buffer<std::byte>& bytes, const T* items, std::size_t count) {
   bytes.append(std::as_bytes(std::span(items, count)));
@@ -54,23 +56,37 @@ std::size_t table_cutter::room_for_rest() const {
   return bytes_left_ + records * (sizeof(kernels::shape_record) + 2 * line_size) + lists;
 }
 
+// The largest power of two, up to a line, that divides the distances between one side's rows.
+std::uint64_t table_cutter::grain_of(const pattern& one, bool src) const {
+  std::uint64_t steps = line_size | (src ? one.form.src_stride : one.form.dst_stride);
+  for (const kernels::axis& inner : std::span(set_.axes_of(one), one.form.inner_axes)) {
+    steps |= src ? inner.src_stride : inner.dst_stride;
+  }
+  return lowest_bit(steps);
+}
+
 // Gives each row as many words as the worst aligned one needs.
 kernels::shape table_cutter::tiled(const pattern& one, address staged) const {
   kernels::shape form = one.form;
   form.staged = staged;
-  form.tile_shift = form.row_size >= line_tiles_from ? kernels::line_shift : kernels::word_shift;
+  const bool long_rows = form.row_size >= line_tiles_from;
+  form.tile_shift = long_rows ? kernels::line_shift : kernels::word_shift;
   const bool on_src = !on_device(one.src_side);
   const std::uint64_t tile = std::uint64_t{1} << form.tile_shift;
-  std::uint64_t steps = tile | (staged_  ? form.row_size
-                                : on_src ? form.src_stride
-                                         : form.dst_stride);
-  for (const kernels::axis& inner : std::span(set_.axes_of(one), staged_ ? 0 : form.inner_axes)) {
-    steps |= on_src ? inner.src_stride : inner.dst_stride;
-  }
-  const std::uint64_t grain = steps & (0 - steps);
+  const std::uint64_t grain = lowest_bit(tile | (staged_ ? form.row_size : grain_of(one, on_src)));
   const address base = staged_ ? staged : on_src ? form.src : form.dst;
   form.words_per_row =
       kernels::words_of(tile - grain + base % grain, form.row_size, form.tile_shift);
+
+  if (indices_.lists.index_size == 0) {
+    const std::uint64_t cell = lowest_bit(word_size | form.row_size | grain | base |
+                                          grain_of(one, !on_src) | (on_src ? form.dst : form.src));
+    // Long rows need whole lines on the bus, which tiles give them in any case.
+    if (long_rows ? cell == word_size && (grain | base) % line_size == 0 : cell >= sizeof(u32)) {
+      form.cell_size = static_cast<std::uint16_t>(cell);
+      form.words_per_row = static_cast<u32>(form.row_size / cell);
+    }
+  }
   return form;
 }
 

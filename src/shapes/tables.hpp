@@ -56,6 +56,7 @@ class table_cutter {
   void cut(address staging, std::size_t size, shape_table& out);
 
  private:
+  [[nodiscard]] std::uint64_t grain_of(const pattern& one, bool src) const;
   [[nodiscard]] kernels::shape tiled(const pattern& one, address staged) const;
   void add_lists(shape_table& out) const;
 

@@ -31,7 +31,9 @@ struct shape {
   u32 first_word;
   u32 words_per_row;
   u32 inner_axes;
-  u32 tile_shift;
+  std::uint16_t tile_shift;
+  // If not zero, every row is whole aligned cells of this size, and each counts as a word.
+  std::uint16_t cell_size;
 };
 
 // Row n has the indices at position n - first; a list that is zero stands for n itself.
@@ -103,9 +105,60 @@ struct shape_shared {
   shape_record record;
 };
 
-// Moves what lies in this block's share of the shape that is in shared memory.
-CBX_ANYWHERE void copy_shape(const block& self, shape_shared& shared, const list_header header,
-                             const index_lists& lists) {
+// Each thread finds its own cells, with no table of rows between. There are no indices.
+template <class Cell>
+CBX_ANYWHERE void copy_cells(const shape_record& record, bool on_src, u32 thread, u32 begin,
+                             u32 end) {
+  constexpr u32 in_flight = 2;
+  const shape& form = record.form;
+  for (u32 base = begin + thread; base < end; base += in_flight * block_threads) {
+    u64 dsts[in_flight];
+    Cell values[in_flight];
+    CBX_UNROLL
+    for (u32 i = 0; i < in_flight; ++i) {
+      const u32 index = base + i * block_threads;
+      dsts[i] = 0;
+      if (index < end) {
+        const u32 row = index / form.words_per_row;
+        const u64 along = u64{index - row * form.words_per_row} * sizeof(Cell);
+        const row_place place = locate_row(form, record.inner, {}, form.first_row + row);
+        const u64 staged = form.staged + u64{index} * sizeof(Cell);
+        dsts[i] = form.staged != 0 && !on_src ? staged : place.dst + along;
+        values[i] = load<Cell>(form.staged != 0 && on_src ? staged : place.src + along);
+      }
+    }
+    CBX_UNROLL
+    for (u32 i = 0; i < in_flight; ++i) {
+      if (dsts[i] != 0) {
+        store(dsts[i], values[i]);
+      }
+    }
+  }
+}
+
+// These two move what lies in this block's share of the shape that is in shared memory.
+CBX_ANYWHERE void copy_by_cells(const block& self, const shape_record& record,
+                                const list_header header) {
+  self.each_thread([&](u32 thread) {
+    const shape& form = record.form;
+    const bool on_src = header.anchor_on_src != 0;
+    const u32 share = self.index * header.words_per_block;
+    const u32 begin = greater(share, form.first_word) - form.first_word;
+    const u32 end =
+        lesser(greater(share + header.words_per_block, form.first_word) - form.first_word,
+               static_cast<u32>(form.rows) * form.words_per_row);
+    if (form.cell_size == word_size) {
+      copy_cells<word>(record, on_src, thread, begin, end);
+    } else if (form.cell_size == sizeof(u64)) {
+      copy_cells<u64>(record, on_src, thread, begin, end);
+    } else {
+      copy_cells<u32>(record, on_src, thread, begin, end);
+    }
+  });
+}
+
+CBX_ANYWHERE void copy_by_rows(const block& self, shape_shared& shared, const list_header header,
+                               const index_lists& lists) {
   const shape& form = shared.record.form;
   const bool on_src = header.anchor_on_src != 0;
   const u32 each = form.words_per_row;
@@ -153,7 +206,11 @@ CBX_ANYWHERE void copy_shapes(const block& self, shape_shared& shared,
     const shape& form = shared.record.form;
     const bool last = form.first_word + form.rows * form.words_per_row >= share_end;
     at = last ? arguments.table_size : at + record_size(form);
-    copy_shape(self, shared, arguments.header, arguments.lists);
+    if (form.cell_size != 0) {
+      copy_by_cells(self, shared.record, arguments.header);
+    } else {
+      copy_by_rows(self, shared, arguments.header, arguments.lists);
+    }
     // No thread may fetch the next record while another still reads this one.
     self.each_thread([](u32 /*thread*/) {});
   }
