@@ -34,8 +34,9 @@ class prices {
       batch_ = {cost.batch, cost.device_next, per_byte(device_rate)};
       kernel_ = {cost.launch, piece, per_byte(kernel_device_rate)};
     } else {
-      async_ = {cost.copy, cost.copy_next, per_byte(cost.link)};
-      batch_ = {cost.batch, cost.batch_next, per_byte(cost.link)};
+      const double share = on_device(src) && !on_device(dst) ? download_share : 1;
+      async_ = {cost.copy, share * cost.copy_next, per_byte(cost.link)};
+      batch_ = {cost.batch, share * cost.batch_next, per_byte(cost.link)};
       kernel_ = {cost.launch, piece, per_byte(cost.kernel_link)};
     }
   }
@@ -81,6 +82,8 @@ class prices {
   // within the device to the kernel up to tens of megabytes a chunk.
   static constexpr double device_rate = 2050;
   static constexpr double kernel_device_rate = 1850;
+  // A further download waits for no read across the bus, and costs this much of a further upload.
+  static constexpr double download_share = 0.55;
   // Writing a chunk's table entry, and reading it across the bus.
   static constexpr double piece = 0.003;
   // Taking and fencing a slice; and with that, a kernel's wait for its table.
