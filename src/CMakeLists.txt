@@ -48,6 +48,7 @@ target_sources(cbx_internals PRIVATE
   engine/host_mappings.cpp
   engine/host_tasks.cpp
   engine/launches.cpp
+  engine/offsets.cpp
   engine/packing.cpp
   engine/pipeline.cpp
   engine/placement.cpp

@@ -9,8 +9,6 @@ namespace {
 // Lists this short are handed to the driver as they are, for which each answer must be exact.
 constexpr std::size_t exact_lists = 3;
 
-constexpr std::ptrdiff_t surveyed_at_once = 65536;
-
 // Below this many chunks, asking Linux about a mapping costs more than it saves.
 constexpr std::size_t long_lists = 512;
 
@@ -105,7 +103,8 @@ constexpr std::size_t long_lists = 512;
 [[gnu::hot]] std::span<const group> classifier::classify(chunk_span chunks, const request& asked,
                                                          const access_rules& rules,
                                                          const capabilities& caps, address_map& map,
-                                                         std::optional<cbx_stream> stream) {
+                                                         std::optional<cbx_stream> stream,
+                                                         const helping_hands& help) {
   count_ = 0;
   map.start_list(chunks.size());
   side_finder dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));
@@ -124,9 +123,20 @@ constexpr std::size_t long_lists = 512;
   const chunk* stop = chunks.data();
   for (const chunk* at = stop; at != end;) {
     if (at == stop) {
-      stop += std::min(surveyed_at_once, end - at);
+      stop += std::min(list_part, end - at);
       dst.start_part(static_cast<std::size_t>(stop - at));
       src.start_part(static_cast<std::size_t>(stop - at));
+      // What the first part has taught usually holds for the rest.
+      if (const auto part = static_cast<std::size_t>((at - chunks.data()) / list_part); part != 0) {
+        if (part == 1) {
+          ahead_.scan({at, end}, dst.current(), src.current(), help);
+        }
+        if (const stretch known = ahead_.of_part(part - 1); known.end != at) {
+          add(ahead_.dst(), ahead_.src(), {at, known.end}, known.bytes, known.largest, true);
+          at = known.end;
+          continue;
+        }
+      }
     }
     add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
     ++at;

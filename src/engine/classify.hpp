@@ -13,7 +13,8 @@ class classifier {
   // given if the list is about to be queued there, outside a capture.
   std::span<const group> classify(chunk_span chunks, const request& asked,
                                   const access_rules& rules, const capabilities& caps,
-                                  address_map& map, std::optional<cbx_stream> stream);
+                                  address_map& map, std::optional<cbx_stream> stream,
+                                  const helping_hands& help);
 
   // The driver itself called each source that is read during the call pageable.
   [[nodiscard]] bool sources_proved_pageable() const { return proved_pageable_; }
@@ -29,6 +30,7 @@ class classifier {
   std::array<group, most_groups> groups_{};
   std::array<buffer<chunk>, most_groups> copies_;  // a group's chunks, unless they are borrowed
   allocation_survey survey_;
+  shared_scan ahead_;
   std::size_t count_ = 0;
   bool proved_pageable_ = false;
 };

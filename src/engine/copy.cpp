@@ -27,7 +27,8 @@ namespace cbx::impl {
   const bool at_once = !self.capturing() && self.recorder() == nullptr;
   const auto groups =
       scratch.sorter.classify(chunks, self.asked(), self.access(), caps, scratch.map,
-                              at_once ? std::optional(self.stream()) : std::nullopt);
+                              at_once ? std::optional(self.stream()) : std::nullopt,
+                              {self.workers(), self.settings().threads});
   if (self.asked().check) {
     check_chunks(chunks, self.asked(), self.target().device(), scratch.map);
   }

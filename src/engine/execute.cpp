@@ -33,10 +33,11 @@ class step_waves final : public wave_source {
     return {wave_in(lane).used, wave_in(lane).payload};
   }
 
-  [[nodiscard]] chunk table(std::size_t lane) const override {
+  void write_table(std::size_t lane, const staging_lease& lease) override {
     const wave& one = wave_in(lane);
-    return {pointer_to(rooms_[lane].host + one.table_offset), one.pieces.data(),
-            one.pieces.size() * sizeof(piece)};
+    write_staging(call_, lease,
+                  {pointer_to(rooms_[lane].host + one.table_offset), one.pieces.data(),
+                   one.pieces.size() * sizeof(piece)});
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {

@@ -1,7 +1,9 @@
 #include "engine/launches.hpp"
 
+#include <atomic>
 #include <cstring>
 
+#include "engine/offsets.hpp"
 #include "engine/pipeline.hpp"
 
 namespace cbx::impl {
@@ -9,10 +11,71 @@ namespace {
 
 using kernels::piece;
 using kernels::u32;
+using kernels::word_offsets;
 using kernels::word_size;
 
 // The GPU starts on this many entries while the CPU writes the next, twice as many each time.
 constexpr std::size_t first_table = 8192;
+
+// Shorter tables of offsets are written before a worker could wake.
+constexpr std::size_t shared_offsets_from = 32768;
+
+template <class Arguments>
+void launch_shared(call& self, const step& work, Arguments&& arguments) {
+  const unsigned blocks = share_words(arguments.header, self.blocks_for(work.dst, work.src));
+  self.launch(arguments, blocks);
+}
+
+template <class Arguments>
+bool try_inline_offsets(call& self, const step& work, const offset_writer& writer) {
+  Arguments arguments;
+  if (work.chunks.size() > std::size(arguments.table) || work.bytes > gib ||
+      !writer.write(work.chunks, arguments.table, stores::cached)) {
+    return false;
+  }
+  arguments.header = writer.header(work.chunks.size());
+  launch_shared(self, work, arguments);
+  return true;
+}
+
+[[gnu::hot]] bool try_inline_offsets(call& self, const step& work) {
+  const auto writer = offset_writer::of(work);
+  return writer && (try_inline_offsets<kernels::small_uniform_arguments>(self, work, *writer) ||
+                    try_inline_offsets<kernels::large_uniform_arguments>(self, work, *writer));
+}
+
+// Writes the table of some chunks of an even step into a lease: their offsets if that can be done,
+// for which it returns true, and else the chunks themselves.
+bool write_even_table(call& self, const std::optional<offset_writer>& writer, chunk_span chunks,
+                      const staging_lease& lease, std::byte* place) {
+  // Threads share the table by its lines.
+  constexpr std::size_t line = cache_line / sizeof(word_offsets);
+  struct table_job {
+    const offset_writer& writer;
+    chunk_span chunks;
+    word_offsets* table;
+    mutable std::atomic<bool> fits{true};
+  };
+  if (writer && lease.writable()) {
+    const table_job shared{*writer, chunks, reinterpret_cast<word_offsets*>(place)};
+    const auto write = [](const void* data, std::size_t first, std::size_t last) noexcept {
+      const auto& job = *static_cast<const table_job*>(data);
+      const chunk_span part =
+          job.chunks.first(std::min(last * line, job.chunks.size())).subspan(first * line);
+      if (job.fits && !job.writer.write(part, job.table + first * line, stores::streaming)) {
+        job.fits = false;
+      }
+    };
+    crew::job().start(
+        self.workers(), {write, &shared, divide_up(chunks.size(), line), chunks.size_bytes()},
+        chunks.size() >= shared_offsets_from ? self.helpers_for(chunks.size(), 0) : 0);
+    if (shared.fits) {
+      return true;
+    }
+  }
+  write_staging(self, lease, {place, chunks.data(), chunks.size_bytes()});
+  return false;
+}
 
 // Launches with the table in the arguments.
 template <class Arguments>
@@ -22,7 +85,7 @@ bool try_inline(call& self, const step& work) {
     return false;
   }
   arguments.header = wave_cutter(work).cut_table(arguments.table, work.chunks.size());
-  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
+  launch_shared(self, work, arguments);
   return true;
 }
 
@@ -47,7 +110,7 @@ bool try_compact(call& self, const step& work) {
   }
   arguments.header = even->arguments(count, 0, 0).header;
   arguments.words_per_piece = even->words_per_piece;
-  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
+  launch_shared(self, work, arguments);
   return true;
 }
 
@@ -89,12 +152,30 @@ bool try_payload(call& self, const step& work) {
   return work.src == side::at_call
              ? try_payload<kernels::few_words_arguments>(self, work) ||
                    try_payload<kernels::more_words_arguments>(self, work)
-             : try_inline<kernels::small_arguments>(self, work) ||
+             : try_inline_offsets(self, work) || try_inline<kernels::small_arguments>(self, work) ||
                    try_inline<kernels::large_arguments>(self, work) || try_compact(self, work);
 }
 
-void launch_even(call& self, const step& work, kernels::even_arguments arguments) {
-  self.launch(arguments, share_words(arguments.header, self.blocks_for(work.dst, work.src)));
+void launch_even(call& self, const step& work, const even_layout& layout, chunk_span chunks) {
+  const auto launch_list = [&](address table) {
+    launch_shared(self, work, layout.arguments(chunks.size(), table, 0));
+  };
+  if (self.recorder() != nullptr) {
+    with_table(self, chunks.data(), chunks.size_bytes(), launch_list);
+    return;
+  }
+  const auto writer = offset_writer::of(work);
+  staging_lease lease = self.take_staging(chunks.size_bytes(), when_full::reuse);
+  lease.will_use(lease.writable() ? 0 : chunks.size_bytes());
+  if (write_even_table(self, writer, chunks, lease, lease.memory().host)) {
+    lease.will_use(chunks.size() * sizeof(word_offsets));
+    launch_shared(self, work,
+                  kernels::uniform_arguments{writer->header(chunks.size()), lease.memory().device});
+  } else {
+    lease.will_use(chunks.size_bytes());
+    launch_list(lease.memory().device);
+  }
+  lease.fence();
 }
 
 // The kernel works on the chunks where they are; only its table goes through staging.
@@ -108,8 +189,7 @@ void run_in_place(call& self, const step& work) {
        even ? !rest.empty() : !cutter.done(); wanted = std::min(2 * wanted, most)) {
     if (even) {
       const std::size_t count = std::min(rest.size(), wanted);
-      with_table(self, rest.data(), count * sizeof(piece),
-                 [&](address table) { launch_even(self, work, even->arguments(count, table, 0)); });
+      launch_even(self, work, *even, rest.first(count));
       rest = rest.subspan(count);
     } else {
       const std::size_t count = std::min(cutter.pieces_left(), wanted);
@@ -127,7 +207,12 @@ void run_in_place(call& self, const step& work) {
 class even_waves final : public wave_source {
  public:
   even_waves(call& self, const step& work, const even_layout& layout)
-      : call_(self), step_(work), layout_(layout), rest_(work.chunks), bytes_left_(work.bytes) {}
+      : call_(self),
+        step_(work),
+        layout_(layout),
+        writer_(offset_writer::of(work)),
+        rest_(work.chunks),
+        bytes_left_(work.bytes) {}
 
   [[nodiscard]] bool done() const override { return rest_.empty(); }
 
@@ -148,10 +233,10 @@ class even_waves final : public wave_source {
     return {staging.size, payload};
   }
 
-  [[nodiscard]] chunk table(std::size_t lane) const override {
-    const part& one = lanes_[lane];
-    return {one.staged.slots + one.count * layout_.slot_size, one.staged.chunks,
-            one.count * sizeof(chunk)};
+  void write_table(std::size_t lane, const staging_lease& lease) override {
+    part& one = lanes_[lane];
+    one.by_offsets = write_even_table(call_, writer_, {one.staged.chunks, one.count}, lease,
+                                      one.staged.slots + one.count * layout_.slot_size);
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {
@@ -171,9 +256,13 @@ class even_waves final : public wave_source {
 
   void submit(std::size_t lane) override {
     const part& one = lanes_[lane];
-    launch_even(
-        call_, step_,
-        layout_.arguments(one.count, one.device + one.count * layout_.slot_size, one.device));
+    const address table = one.device + one.count * layout_.slot_size;
+    if (writer_ && one.by_offsets) {
+      launch_shared(call_, step_,
+                    kernels::uniform_arguments{writer_->header(one.count, one.device), table});
+    } else {
+      launch_shared(call_, step_, layout_.arguments(one.count, table, one.device));
+    }
   }
 
  private:
@@ -181,6 +270,7 @@ class even_waves final : public wave_source {
     slotted_chunks staged;
     std::size_t count;
     address device;
+    bool by_offsets = false;
   };
 
   static void fill(const void* data, std::size_t first, std::size_t last) noexcept {
@@ -197,6 +287,7 @@ class even_waves final : public wave_source {
   call& call_;
   const step& step_;
   even_layout layout_;
+  std::optional<offset_writer> writer_;
   chunk_span rest_;
   std::size_t bytes_left_;
   std::array<part, waves_in_flight> lanes_{};

@@ -4,9 +4,10 @@
 #include <array>
 #include <cstring>
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#include "engine/streaming.hpp"
+
+#ifdef CBX_STREAMING_STORES
 #include <immintrin.h>
-#define CBX_STREAMING_STORES 1
 #endif
 
 namespace cbx::impl {
@@ -69,11 +70,8 @@ line_copier best_line_copier() {
                                                                     : nullptr;
   return best;
 }
-
-void drain_stores() { _mm_sfence(); }
 #else
 line_copier best_line_copier() { return nullptr; }
-void drain_stores() {}
 #endif
 
 // `next` is the source of the copy that follows.

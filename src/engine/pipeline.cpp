@@ -33,8 +33,8 @@ class pipeline {
     while (!source_.done() || retired_ != started_) {
       while (started_ - retired_ < depth && start()) {
         lane& newest = lane_of(started_ - 1);
+        source_.write_table(index_of(newest), newest.lease);
         newest.job.start(call_.workers(), source_.packing(index_of(newest), stores_), helpers_);
-        write_staging(call_, newest.lease, source_.table(index_of(newest)));
       }
       lane& oldest = lane_of(retired_++);
       oldest.job.finish();
@@ -50,7 +50,7 @@ class pipeline {
     while (!source_.done() || retired_ != started_) {
       while (started_ - retired_ < waves_in_flight && start()) {
         lane& newest = lane_of(started_ - 1);
-        write_staging(call_, newest.lease, source_.table(index_of(newest)));
+        source_.write_table(index_of(newest), newest.lease);
         submit(newest);
         if (!source_.done()) {
           newest.lease.fence();
@@ -81,7 +81,7 @@ class pipeline {
       auto task = call_.new_task();
       source_.give_packing(0, stores_, *task);
       only.lease.will_use(only.contents.used);
-      write_staging(call_, only.lease, source_.table(0));
+      source_.write_table(0, only.lease);
       if (upload) {
         call_.defer(std::move(task), helpers_);
         submit(only);

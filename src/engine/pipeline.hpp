@@ -19,8 +19,8 @@ class wave_source {
   [[nodiscard]] virtual std::size_t room_wanted(std::size_t target, std::size_t most) const = 0;
   virtual contents cut(std::size_t lane, const pinned_block& staging) = 0;
 
-  // What the mover needs in staging besides the payload, and where it goes. May be empty.
-  [[nodiscard]] virtual chunk table(std::size_t lane) const = 0;
+  // Writes what the mover needs in staging besides the payload.
+  virtual void write_table(std::size_t lane, const staging_lease& lease) = 0;
   // The copying between the caller's host memory and staging: for now, or for a task to own.
   [[nodiscard]] virtual shared_work packing(std::size_t lane, stores how) const = 0;
   virtual void give_packing(std::size_t lane, stores how, host_task& task) const = 0;

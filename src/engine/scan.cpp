@@ -138,4 +138,25 @@ void take_each(stretch& taken, const chunk* end, const window& to_window,
   return taken;
 }
 
+void shared_scan::scan(chunk_span chunks, const window& dst, const window& src,
+                       const helping_hands& help) {
+  chunks_ = chunks;
+  dst_ = dst;
+  src_ = src;
+  const std::size_t count = divide_up(chunks.size(), list_part);
+  parts_.clear();
+  parts_.settle(parts_.room(count) + count);
+  const auto scan_parts = [](const void* data, std::size_t first, std::size_t last) noexcept {
+    const auto& self = *static_cast<const shared_scan*>(data);
+    const chunk* const end = self.chunks_.data() + self.chunks_.size();
+    for (std::size_t part = first; part < last; ++part) {
+      const chunk* const at = &self.chunks_[part * list_part];
+      self.parts_.data()[part] =
+          impl::scan(at, at + std::min(list_part, end - at), self.dst_, self.src_);
+    }
+  };
+  crew::job().start(help.workers, {scan_parts, this, count, chunks.size_bytes()},
+                    count > 1 ? help.workers.helpers_for(chunks.size(), 0, help.threads) : 0);
+}
+
 }  // namespace cbx::impl

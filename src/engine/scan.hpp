@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/address_map.hpp"
+#include "engine/crew.hpp"
 #include "planner/sides.hpp"
 
 namespace cbx::impl {
@@ -32,5 +33,31 @@ struct stretch {
 };
 
 stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src);
+
+// A long list is taken in parts of this many chunks.
+inline constexpr std::ptrdiff_t list_part = 32768;
+
+struct helping_hands {
+  crew& workers;
+  int threads;  // the setting
+};
+
+// Scans each part of a list on its own, with the workers: one core reads a list that its cache
+// does not hold at a third of the speed.
+class shared_scan {
+ public:
+  void scan(chunk_span chunks, const window& dst, const window& src, const helping_hands& help);
+
+  // How far a part stayed inside the windows, and how those are reached.
+  [[nodiscard]] stretch of_part(std::size_t part) const { return parts_.data()[part]; }
+  [[nodiscard]] side dst() const { return dst_.how; }
+  [[nodiscard]] side src() const { return src_.how; }
+
+ private:
+  chunk_span chunks_;
+  window dst_;
+  window src_;
+  buffer<stretch> parts_;
+};
 
 }  // namespace cbx::impl

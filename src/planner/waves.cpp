@@ -249,14 +249,6 @@ void wave_cutter::pack_run(const run& whole, address begin, address end, address
           words_per_piece};
 }
 
-[[gnu::hot]] unsigned share_words(kernels::list_header& header, unsigned most_blocks) {
-  constexpr std::size_t warp = 32;
-  const std::size_t blocks = std::min<std::size_t>(
-      {divide_up(header.words, kernels::block_threads), most_blocks, kernels::most_blocks});
-  header.words_per_block = static_cast<u32>(round_up(divide_up(header.words, blocks), warp));
-  return static_cast<unsigned>(divide_up(header.words, header.words_per_block));
-}
-
 unsigned share_table(kernels::list_arguments& arguments, const piece* table, unsigned most_blocks) {
   const kernels::list_header& header = arguments.header;
   const unsigned blocks = share_words(arguments.header, most_blocks);

@@ -2,6 +2,7 @@
 // computes addresses and touches no payload.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "backend/kernels/list.hpp"
@@ -89,7 +90,16 @@ struct even_layout {
 std::optional<even_layout> even_layout_of(const step& work);
 
 // Shares a table's words among at most `most_blocks` blocks, and returns how many it used.
-unsigned share_words(kernels::list_header& header, unsigned most_blocks);
+template <class Header>
+unsigned share_words(Header& header, unsigned most_blocks) {
+  constexpr std::size_t warp = 32;
+  const std::size_t blocks = std::min<std::size_t>(
+      {divide_up(header.words, kernels::block_threads), most_blocks, kernels::most_blocks});
+  header.words_per_block =
+      static_cast<kernels::u32>(round_up(divide_up(header.words, blocks), warp));
+  return static_cast<unsigned>(divide_up(header.words, header.words_per_block));
+}
+
 unsigned share_table(kernels::list_arguments& arguments, const kernels::piece* table,
                      unsigned most_blocks);
 

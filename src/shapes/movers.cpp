@@ -144,10 +144,11 @@ class shape_mover final : public wave_source {
     return {table.payload_size + table.bytes.size(), table.payload};
   }
 
-  [[nodiscard]] chunk table(std::size_t lane) const override {
+  void write_table(std::size_t lane, const staging_lease& lease) override {
     const shape_table& one = scratch_.tables[lane];
-    return {pointer_to(rooms_[lane].host + one.payload_size), one.bytes.data(),
-            by_kernel_ ? one.bytes.size() : 0};
+    write_staging(call_, lease,
+                  {pointer_to(rooms_[lane].host + one.payload_size), one.bytes.data(),
+                   by_kernel_ ? one.bytes.size() : 0});
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores /*how*/) const override {

@@ -103,11 +103,36 @@ TEST_CASE("among hundreds of allocations, each chunk has its own kind and bounds
   CHECK(list.mismatch() == all_well);
 }
 
+TEST_CASE("a list that workers check in parts, with strangers in its later ones",
+          "[memory][bulk]") {
+  constexpr std::size_t count = 140'000;
+  const cleanup threads = set_setting("CBX_THREADS", GENERATE("0", "3"));
+  const memory near = GENERATE(memory::pageable, memory::pinned);
+  buffer dst(memory::device, count * 32);
+  buffer src(near, count * 32);
+  buffer stranger(near == memory::pinned ? memory::pageable : memory::device, 64);
+  const stream in;
+  copy_list list;
+  const std::vector<std::size_t> slots = shuffled(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const bool strange = i == 65'536 || i == 100'001;
+    list.add(dst, slots[i] * 32, strange ? stranger : src, strange ? 0 : i * 32, 16);
+  }
+  list.verify({}, in);
+
+  std::vector<cbx_chunk> overrun(list.chunks().begin(), list.chunks().end());
+  overrun[131'072].dst = overrun[count - 1].dst = dst.at(dst.size() - 15);
+  src.scramble();
+  CHECK(try_copy(overrun, {}, in).failed_chunk == 131'072);
+  in.sync();
+  CHECK(list.mismatch() == all_well);
+}
+
 TEST_CASE("lists of one size, on both sides of each limit of the kernel's arguments", "[memory]") {
   const memory near = GENERATE(memory::pageable, memory::pinned, memory::device);
   const stream in;
-  for (const std::size_t count :
-       {40U, 41U, 42U, 43U, 160U, 161U, 170U, 171U, 338U, 339U, 1024U, 1025U}) {
+  for (const std::size_t count : {40U, 41U, 42U, 43U, 124U, 125U, 160U, 161U, 170U, 171U, 338U,
+                                  339U, 508U, 509U, 1024U, 1025U}) {
     for (const auto& [size, slot] :
          {std::pair(16U, 32U), std::pair(7U, 9U), std::pair(640U, 768U), std::pair(641U, 643U)}) {
       buffer device(memory::device, count * 768);
@@ -122,5 +147,28 @@ TEST_CASE("lists of one size, on both sides of each limit of the kernel's argume
       CHECK(up.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
       CHECK(down.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
     }
+  }
+}
+
+TEST_CASE("whole words of one size, but for one chunk that is misaligned", "[memory]") {
+  const memory near = GENERATE(memory::pageable, memory::pinned, memory::device);
+  // The last list gives each block more pieces than it fetches at once.
+  const std::size_t count = GENERATE(9U, 300U, 4001U);
+  const cleanup blocks = set_setting("CBX_KERNEL_BLOCKS", "2");
+  const stream in;
+  buffer device(memory::device, count * 64);
+  buffer other(near, count * 64);
+  for (const std::size_t odd_one : {std::size_t{0}, count / 2, count - 1, count}) {
+    copy_list up;
+    copy_list down;
+    const std::vector<std::size_t> slots = shuffled(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t at = slots[i] * 64 + (i == odd_one ? 8 : 0);
+      up.add(device, at, other, i * 64, 48);
+      down.add(other, i * 64, device, at, 48);
+    }
+    INFO(count << " chunks, and the odd one is " << odd_one);
+    CHECK(up.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
+    CHECK(down.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
   }
 }

@@ -104,7 +104,8 @@ void soak_worker::fill_list(slot& next, const how& way, std::size_t to, std::siz
                          (way.flags & CBX_FLAG_NO_KERNEL) == 0;
   const std::size_t count = log_uniform(by_kernel && one_in(4) ? longest_list : longest_short_list);
   const std::size_t largest = log_uniform(2 * buffer_size_ / count);
-  const std::size_t alignment = one_in(3) ? 16 : 1;
+  const bool uniform = largest >= 16 && one_in(4);
+  const std::size_t alignment = uniform && largest >= 128 ? 128 : uniform || one_in(3) ? 16 : 1;
   const std::size_t window = std::max(2 * largest, log_uniform(buffer_size_));
   const std::size_t touching = one_in(4) ? 2 : 20;
   next.may_be_zeroed.clear();
@@ -125,7 +126,11 @@ void soak_worker::fill_list(slot& next, const how& way, std::size_t to, std::siz
       continue;
     }
     const std::size_t room = std::min(window, src.src.size());
-    const std::size_t size = std::min({below(largest) + 1, dst.dst.size() - begin, room});
+    const std::size_t wanted = uniform ? largest / alignment * alignment : below(largest) + 1;
+    if (uniform && wanted > dst.dst.size() - begin) {
+      continue;
+    }
+    const std::size_t size = std::min({wanted, dst.dst.size() - begin, room});
     const std::size_t offset = touches && source_end + size <= room
                                    ? source_end
                                    : below(room - size + 1) / alignment * alignment;

@@ -8,6 +8,18 @@ namespace cbx::impl::kernels {
 
 inline constexpr u32 block_threads = 512;
 
+struct no_shared {};
+
+// Hides that something lies in the arguments: the constant cache would serve a warp's reads one at
+// a time.
+template <class T>
+CBX_ANYWHERE const T* in_plain_memory(const T* argument) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(argument));
+#endif
+  return argument;
+}
+
 struct block {
   u32 index;
   u32 count;

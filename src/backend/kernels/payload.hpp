@@ -17,16 +17,10 @@ struct payload_arguments {
 using few_words_arguments = payload_arguments<40>;
 using more_words_arguments = payload_arguments<160>;
 
-struct no_shared {};
-
 template <u32 Capacity>
 CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/,
                       const payload_arguments<Capacity>& arguments) {
-  const payload_arguments<Capacity>* table = &arguments;
-#ifdef __CUDA_ARCH__
-  // Hides where the table lies: the constant cache would serve a warp's reads one at a time.
-  asm("" : "+l"(table));
-#endif
+  const payload_arguments<Capacity>* const table = in_plain_memory(&arguments);
   self.each_thread([&](u32 thread) {
     if (thread < arguments.count) {
       const u64 dst = table->dsts[thread];

@@ -1,0 +1,26 @@
+// Stores that pass the cache by, where the processor has them and no race detector needs to see.
+#pragma once
+
+#include <cstring>
+
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#include <emmintrin.h>
+#define CBX_STREAMING_STORES 1
+#endif
+
+namespace cbx::impl {
+
+#ifdef CBX_STREAMING_STORES
+// Sixteen aligned bytes.
+inline void stream_word(void* dst, const void* src) {
+  _mm_stream_si128(static_cast<__m128i*>(dst), *static_cast<const __m128i*>(src));
+}
+
+// Makes such stores visible to other threads and to devices.
+inline void drain_stores() { _mm_sfence(); }
+#else
+inline void stream_word(void* dst, const void* src) { std::memcpy(dst, src, 16); }
+inline void drain_stores() {}
+#endif
+
+}  // namespace cbx::impl

@@ -1,0 +1,82 @@
+// The uniform kernel's table names exactly the chunks' addresses, or the list is declined.
+#include "engine/offsets.hpp"
+
+#include <random>
+#include <vector>
+
+#include "support/catch.hpp"
+
+using namespace cbx::impl;
+
+namespace {
+
+constexpr address first_dst = 0x7f00'0000'0000;
+constexpr address first_src = 0x1000;  // so near zero that its base wraps
+
+std::vector<chunk> list_of(std::size_t count, std::size_t size) {
+  std::vector<chunk> chunks;
+  std::mt19937_64 random(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const address reach = i == 0 ? 1 : 31 * gib / 128;
+    chunks.push_back({pointer_to(first_dst - random() % reach * 128),
+                      pointer_to(first_src + random() % reach * 128), size});
+  }
+  return chunks;
+}
+
+step step_of(side dst, side src, const std::vector<chunk>& chunks) {
+  const std::size_t size = chunks.front().size;
+  return {dst, src, mover::kernel, chunks, {}, size * chunks.size(), size};
+}
+
+bool is_taken(side dst, side src, const std::vector<chunk>& chunks) {
+  std::vector<kernels::word_offsets> table(chunks.size());
+  const auto writer = offset_writer::of(step_of(dst, src, chunks));
+  return writer && writer->write(chunks, table.data(), stores::cached);
+}
+
+}  // namespace
+
+TEST_CASE("offsets lead back to each chunk") {
+  const std::size_t count = GENERATE(1U, 2U, 127U, 128U, 129U, 1001U);
+  const std::vector<chunk> chunks = list_of(count, 1024);
+  std::vector<kernels::word_offsets> table(count);
+  const stores how = GENERATE(stores::cached, stores::streaming);
+  kernels::uniform_header header{};
+  if (const auto writer = offset_writer::of(step_of(side::device, side::pinned, chunks))) {
+    CHECK(writer->write(chunks, table.data(), how));
+    header = writer->header(count);
+  }
+  CHECK(header.words == count * 64);
+  for (std::size_t i = 0; i < count; ++i) {
+    REQUIRE(header.dst_base + 16 * address{table[i].dst} == address_of(chunks[i].dst));
+    REQUIRE(header.src_base + 16 * address{table[i].src} == address_of(chunks[i].src));
+  }
+}
+
+TEST_CASE("one chunk out of reach or out of line declines the list, unless that side is staged") {
+  const std::size_t odd_one = GENERATE(1U, 128U, 299U, 300U);
+  const auto src = GENERATE(as<address>{}, first_src + 8, first_src + 32 * gib,
+                            first_src - 32 * gib - 16, first_src + 64 * gib);
+  std::vector<chunk> chunks = list_of(301, 64);
+  chunks[odd_one].src = pointer_to(src);
+  CHECK(!is_taken(side::device, side::pinned, chunks));
+  CHECK(!is_taken(side::at_call, side::device, chunks));
+  CHECK(is_taken(side::device, side::at_call, chunks));
+}
+
+TEST_CASE("long chunks must start on a line of the bus, and only there") {
+  std::vector<chunk> chunks = list_of(10, 4096);
+  chunks[5].src = pointer_to(first_src + 16);
+  CHECK(!is_taken(side::device, side::pinned, chunks));
+  CHECK(is_taken(side::pinned, side::device, chunks));
+}
+
+TEST_CASE("sizes are uniform only if all are the same whole words") {
+  const std::vector<chunk> chunks = list_of(3, 32);
+  step work = step_of(side::device, side::device, chunks);
+  CHECK(offset_writer::of(work));
+  work.bytes -= 16;
+  CHECK(!offset_writer::of(work));
+  CHECK(!offset_writer::of(step_of(side::device, side::device, list_of(3, 24))));
+}
