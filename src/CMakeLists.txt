@@ -37,6 +37,7 @@ target_sources(cbx_internals PRIVATE
   core/settings_store.cpp
   core/settings_table.cpp
   engine/address_map.cpp
+  engine/arguments.cpp
   engine/call.cpp
   engine/checks.cpp
   engine/classify.cpp

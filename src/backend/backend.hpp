@@ -101,6 +101,12 @@ class context {
   [[nodiscard]] virtual const std::string& load(const kernel_image& image) = 0;
   virtual void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
                       cbx_stream stream) = 0;
+  // Whether a loaded image's kernels can start before the last one has ended; see `block.hpp`.
+  [[nodiscard]] virtual bool can_launch_beside(const kernel_image& /*image*/) { return false; }
+  virtual void launch_beside(const kernel& which, unsigned blocks, unsigned threads,
+                             const void* argument, cbx_stream stream) {
+    launch(which, blocks, threads, argument, stream);
+  }
 
   // A batch of about 52,000 entries is reported to crash one driver.
   static constexpr std::size_t batch_limit = 1024;

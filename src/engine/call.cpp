@@ -39,6 +39,12 @@ std::uint64_t call::stream_id() {
   note(route::kernel);
 }
 
+void call::launch_beside(const kernels::uniform_arguments& arguments, unsigned blocks) {
+  target().launch_beside(kernel_for<kernels::uniform_arguments>(), blocks, kernels::block_threads,
+                         &arguments, stream_);
+  ++result_.report.kernel_launches;
+}
+
 graph_share& call::graph() {
   if (graph_ == nullptr) {
     graph_ = &graph_share::attach(state_.graphs, target(), stream_);

@@ -76,6 +76,13 @@ class call {
     launch(kernel_for<Arguments>(), &arguments, blocks);
   }
 
+  // A graph or a plan has its tables ready at each launch, and gains nothing from a head.
+  [[nodiscard]] bool can_launch_beside() const {
+    return !capturing() && recording_ == nullptr && target().can_launch_beside(copy_kernels);
+  }
+  // After a launch of this call's that lets the next start.
+  void launch_beside(const kernels::uniform_arguments& arguments, unsigned blocks);
+
   // For making a plan: launches and their tables go to `into`, and the stream's capture is ignored.
   void record(recording& into) {
     recording_ = &into;

@@ -1,18 +1,16 @@
 #include "engine/launches.hpp"
 
 #include <atomic>
-#include <cstring>
+#include <utility>
 
-#include "engine/offsets.hpp"
+#include "engine/arguments.hpp"
 #include "engine/pipeline.hpp"
 
 namespace cbx::impl {
 namespace {
 
 using kernels::piece;
-using kernels::u32;
 using kernels::word_offsets;
-using kernels::word_size;
 
 // The GPU starts on this many entries while the CPU writes the next, twice as many each time.
 constexpr std::size_t first_table = 8192;
@@ -20,34 +18,13 @@ constexpr std::size_t first_table = 8192;
 // Shorter tables of offsets are written before a worker could wake.
 constexpr std::size_t shared_offsets_from = 32768;
 
-template <class Arguments>
-void launch_shared(call& self, const step& work, Arguments&& arguments) {
-  const unsigned blocks = share_words(arguments.header, self.blocks_for(work.dst, work.src));
-  self.launch(arguments, blocks);
-}
-
-template <class Arguments>
-bool try_inline_offsets(call& self, const step& work, const offset_writer& writer) {
-  Arguments arguments;
-  if (work.chunks.size() > std::size(arguments.table) || work.bytes > gib ||
-      !writer.write(work.chunks, arguments.table, stores::cached)) {
+// Writes the uniform kernel's table at `place`, in a lease. False if the chunks rule that kernel
+// out.
+bool try_offsets(call& self, const offset_writer& writer, chunk_span chunks,
+                 const staging_lease& lease, std::byte* place) {
+  if (!lease.writable()) {
     return false;
   }
-  arguments.header = writer.header(work.chunks.size());
-  launch_shared(self, work, arguments);
-  return true;
-}
-
-[[gnu::hot]] bool try_inline_offsets(call& self, const step& work) {
-  const auto writer = offset_writer::of(work);
-  return writer && (try_inline_offsets<kernels::small_uniform_arguments>(self, work, *writer) ||
-                    try_inline_offsets<kernels::large_uniform_arguments>(self, work, *writer));
-}
-
-// Writes the table of some chunks of an even step into a lease: their offsets if that can be done,
-// for which it returns true, and else the chunks themselves.
-bool write_even_table(call& self, const std::optional<offset_writer>& writer, chunk_span chunks,
-                      const staging_lease& lease, std::byte* place) {
   // Threads share the table by its lines.
   constexpr std::size_t line = cache_line / sizeof(word_offsets);
   struct table_job {
@@ -56,107 +33,24 @@ bool write_even_table(call& self, const std::optional<offset_writer>& writer, ch
     word_offsets* table;
     mutable std::atomic<bool> fits{true};
   };
-  if (writer && lease.writable()) {
-    const table_job shared{*writer, chunks, reinterpret_cast<word_offsets*>(place)};
-    const auto write = [](const void* data, std::size_t first, std::size_t last) noexcept {
-      const auto& job = *static_cast<const table_job*>(data);
-      const chunk_span part =
-          job.chunks.first(std::min(last * line, job.chunks.size())).subspan(first * line);
-      if (job.fits && !job.writer.write(part, job.table + first * line, stores::streaming)) {
-        job.fits = false;
-      }
-    };
-    crew::job().start(
-        self.workers(), {write, &shared, divide_up(chunks.size(), line), chunks.size_bytes()},
-        chunks.size() >= shared_offsets_from ? self.helpers_for(chunks.size(), 0) : 0);
-    if (shared.fits) {
-      return true;
+  const table_job shared{writer, chunks, reinterpret_cast<word_offsets*>(place)};
+  const auto write = [](const void* data, std::size_t first, std::size_t last) noexcept {
+    const auto& job = *static_cast<const table_job*>(data);
+    const chunk_span part =
+        job.chunks.first(std::min(last * line, job.chunks.size())).subspan(first * line);
+    if (job.fits && !job.writer.write(part, job.table + first * line, stores::streaming)) {
+      job.fits = false;
     }
-  }
-  write_staging(self, lease, {place, chunks.data(), chunks.size_bytes()});
-  return false;
+  };
+  crew::job().start(self.workers(),
+                    {write, &shared, divide_up(chunks.size(), line), chunks.size_bytes()},
+                    chunks.size() >= shared_offsets_from ? self.helpers_for(chunks.size(), 0) : 0);
+  return shared.fits;
 }
 
-// Launches with the table in the arguments.
-template <class Arguments>
-bool try_inline(call& self, const step& work) {
-  Arguments arguments;
-  if (work.chunks.size() > std::size(arguments.table) || work.bytes > gib) {
-    return false;
-  }
-  arguments.header = wave_cutter(work).cut_table(arguments.table, work.chunks.size());
-  launch_shared(self, work, arguments);
-  return true;
-}
-
-bool try_compact(call& self, const step& work) {
-  kernels::compact_arguments arguments;
-  const std::size_t count = work.chunks.size();
-  const auto even = count <= std::size(arguments.table) ? even_layout_of(work) : std::nullopt;
-  if (!even || count > even->most_pieces) {
-    return false;
-  }
-  // The first chunk lies in the middle of what an offset can reach.
-  arguments.dst_base = address_of(work.chunks.front().dst) - 2 * gib;
-  arguments.src_base = address_of(work.chunks.front().src) - 2 * gib;
-  for (std::size_t i = 0; i < count; ++i) {
-    const address dst = address_of(work.chunks[i].dst) - arguments.dst_base;
-    const address src = address_of(work.chunks[i].src) - arguments.src_base;
-    if ((dst | src) > UINT32_MAX) {
-      return false;
-    }
-    arguments.table[i] = {static_cast<u32>(dst), static_cast<u32>(src),
-                          static_cast<u32>(work.chunks[i].size)};
-  }
-  arguments.header = even->arguments(count, 0, 0).header;
-  arguments.words_per_piece = even->words_per_piece;
-  launch_shared(self, work, arguments);
-  return true;
-}
-
-// Launches with the sources' bytes in the arguments.
-template <class Arguments>
-bool try_payload(call& self, const step& work) {
-  Arguments arguments;
-  constexpr std::size_t capacity = sizeof arguments.sizes;
-  if (work.chunks.size() > capacity || work.bytes > capacity * word_size) {
-    return false;
-  }
-  u32 count = 0;
-  for (const chunk& one : work.chunks) {
-    for (std::size_t done = 0; done < one.size; ++count) {
-      if (count == capacity) {
-        return false;
-      }
-      const address dst = address_of(one.dst) + done;
-      const std::size_t size = std::min(one.size - done, word_size - dst % word_size);
-      const std::byte* const src = pointer_to(address_of(one.src) + done);
-      size == word_size ? std::memcpy(&arguments.words[count], src, word_size)
-                        : std::memcpy(&arguments.words[count], src, size);
-      arguments.dsts[count] = dst;
-      arguments.sizes[count] = static_cast<kernels::u8>(size);
-      done += size;
-    }
-  }
-  arguments.count = count;
-  self.launch(kernel_for<Arguments>(), &arguments, 1, count);
-  self.result().report.staged_bytes += work.bytes;
-  return true;
-}
-
-[[gnu::hot]] bool try_arguments(call& self, const step& work) {
-  if (!self.target().caps().inline_arguments || is_staged(work.dst) ||
-      work.src == side::in_stream) {
-    return false;
-  }
-  return work.src == side::at_call
-             ? try_payload<kernels::few_words_arguments>(self, work) ||
-                   try_payload<kernels::more_words_arguments>(self, work)
-             : try_inline_offsets(self, work) || try_inline<kernels::small_arguments>(self, work) ||
-                   try_inline<kernels::large_arguments>(self, work) || try_compact(self, work);
-}
-
-void launch_even(call& self, const step& work, const even_layout& layout, chunk_span chunks) {
+// For chunks of about one size, which the kernel works on where they are.
+void launch_even(call& self, const step& work, const even_layout& layout,
+                 const std::optional<offset_writer>& writer, chunk_span chunks, bool after_head) {
   const auto launch_list = [&](address table) {
     launch_shared(self, work, layout.arguments(chunks.size(), table, 0));
   };
@@ -164,42 +58,57 @@ void launch_even(call& self, const step& work, const even_layout& layout, chunk_
     with_table(self, chunks.data(), chunks.size_bytes(), launch_list);
     return;
   }
-  const auto writer = offset_writer::of(work);
   staging_lease lease = self.take_staging(chunks.size_bytes(), when_full::reuse);
-  lease.will_use(lease.writable() ? 0 : chunks.size_bytes());
-  if (write_even_table(self, writer, chunks, lease, lease.memory().host)) {
+  if (writer && try_offsets(self, *writer, chunks, lease, lease.memory().host)) {
     lease.will_use(chunks.size() * sizeof(word_offsets));
-    launch_shared(self, work,
-                  kernels::uniform_arguments{writer->header(chunks.size()), lease.memory().device});
+    kernels::uniform_arguments arguments{writer->header(chunks.size()), lease.memory().device};
+    const unsigned blocks = share_words(arguments.header, self.blocks_for(work.dst, work.src));
+    after_head ? self.launch_beside(arguments, blocks) : self.launch(arguments, blocks);
   } else {
     lease.will_use(chunks.size_bytes());
+    write_staging(self, lease, {lease.memory().host, chunks.data(), chunks.size_bytes()});
     launch_list(lease.memory().device);
   }
   lease.fence();
 }
 
-// The kernel works on the chunks where they are; only its table goes through staging.
-void run_in_place(call& self, const step& work) {
-  const std::optional<even_layout> even = even_layout_of(work);
-  const std::size_t most =
-      std::min(largest_table(self) / sizeof(piece), even ? even->most_pieces : SIZE_MAX);
-  wave_cutter cutter(work);
-  chunk_span rest = work.chunks;
-  for (std::size_t wanted = self.recorder() != nullptr ? most : std::min(first_table, most);
-       even ? !rest.empty() : !cutter.done(); wanted = std::min(2 * wanted, most)) {
-    if (even) {
-      const std::size_t count = std::min(rest.size(), wanted);
-      launch_even(self, work, *even, rest.first(count));
-      rest = rest.subspan(count);
-    } else {
-      const std::size_t count = std::min(cutter.pieces_left(), wanted);
-      buffer<piece>& scratch = self.scratch().waves[0].pieces;
-      scratch.clear();
-      piece* const entries = scratch.room(count);
-      const kernels::list_header header = cutter.cut_table(entries, count);
-      with_table(self, entries, header.pieces * sizeof(piece),
-                 [&](address table) { launch_table(self, work, header, entries, table); });
-    }
+// How many entries each table of a step may have in turn.
+class table_sizes {
+ public:
+  table_sizes(const call& self, std::size_t most)
+      : most_(std::min(most, largest_table(self) / sizeof(piece))),
+        next_(self.recorder() != nullptr ? most_ : std::min(first_table, most_)) {}
+
+  std::size_t take(std::size_t left) {
+    return std::min(left, std::exchange(next_, std::min(2 * next_, most_)));
+  }
+
+ private:
+  std::size_t most_;
+  std::size_t next_;
+};
+
+[[gnu::hot]] void run_even(call& self, const step& work, const even_layout& layout) {
+  const auto writer = offset_writer::of(work);
+  std::size_t head = writer ? launch_head(self, work, *writer) : 0;
+  table_sizes sizes(self, layout.most_pieces);
+  for (chunk_span rest = work.chunks.subspan(head); !rest.empty(); head = 0) {
+    const std::size_t count = sizes.take(rest.size());
+    launch_even(self, work, layout, writer, rest.first(count), head != 0);
+    rest = rest.subspan(count);
+  }
+}
+
+void run_uneven(call& self, const step& work) {
+  table_sizes sizes(self, SIZE_MAX);
+  for (wave_cutter cutter(work); !cutter.done();) {
+    const std::size_t count = sizes.take(cutter.pieces_left());
+    buffer<piece>& scratch = self.scratch().waves[0].pieces;
+    scratch.clear();
+    piece* const entries = scratch.room(count);
+    const kernels::list_header header = cutter.cut_table(entries, count);
+    with_table(self, entries, header.pieces * sizeof(piece),
+               [&](address table) { launch_table(self, work, header, entries, table); });
   }
 }
 
@@ -235,8 +144,12 @@ class even_waves final : public wave_source {
 
   void write_table(std::size_t lane, const staging_lease& lease) override {
     part& one = lanes_[lane];
-    one.by_offsets = write_even_table(call_, writer_, {one.staged.chunks, one.count}, lease,
-                                      one.staged.slots + one.count * layout_.slot_size);
+    const chunk_span chunks(one.staged.chunks, one.count);
+    std::byte* const place = one.staged.slots + one.count * layout_.slot_size;
+    one.by_offsets = writer_ && try_offsets(call_, *writer_, chunks, lease, place);
+    if (!one.by_offsets) {
+      write_staging(call_, lease, {place, chunks.data(), chunks.size_bytes()});
+    }
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {
@@ -305,11 +218,11 @@ void launch_table(call& self, const step& work, const kernels::list_header& head
   if (try_arguments(self, work)) {
     return true;
   }
+  const std::optional<even_layout> even = even_layout_of(work);
   if (!is_staged(work.dst) && !is_staged(work.src)) {
-    run_in_place(self, work);
+    even ? run_even(self, work, *even) : run_uneven(self, work);
     return true;
   }
-  const std::optional<even_layout> even = even_layout_of(work);
   if (even) {
     even_waves waves(self, work, *even);
     run_pipeline(self, waves, load_of(work));

@@ -172,3 +172,38 @@ TEST_CASE("whole words of one size, but for one chunk that is misaligned", "[mem
     CHECK(down.verify({.route = CBX_ROUTE_KERNEL}, in).routes == bit(CBX_ROUTE_KERNEL));
   }
 }
+
+TEST_CASE("a list that goes in two overlapping launches is still ordered as a whole",
+          "[memory][cuda][bulk]") {
+  constexpr std::size_t count = 2100;
+  constexpr std::size_t size = 2048;
+  const stream in(GENERATE(from_range(stream_kinds())));
+  // With a misaligned chunk, the second launch is of another kernel.
+  const std::size_t last_shift = GENERATE(0U, 4U);
+  buffer first(memory::pinned, (count + 1) * size);
+  buffer middle(memory::device, (count + 1) * size);
+  buffer last(memory::pinned, (count + 1) * size);
+  copy_list up;
+  copy_list down;
+  const std::vector<std::size_t> slots = shuffled(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto place = [&](std::size_t n) {
+      return slots[n] * size + (slots[n] == count - 1 ? last_shift : 0);
+    };
+    up.add(middle, place(i), first, i * size, size);
+    // Each call starts on the chunks that the one before wrote last.
+    down.add(last, i * size, middle, place(count - 1 - i), size);
+  }
+  start_afresh(in);
+  gate held(in);
+  const outcome queued = up.copy({}, in);
+  down.copy({}, in);
+  first.scramble();
+  up.expect();
+  down.expect();
+  middle.fill_in_stream(7, in);
+  held.open();
+  in.sync();
+  CHECK(down.mismatch() == all_well);
+  CHECK((queued.kernel_launches == 2 || last_shift != 0 || capabilities().compute_capability < 90));
+}

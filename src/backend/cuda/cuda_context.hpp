@@ -66,6 +66,9 @@ class cuda_context final : public context {
   const std::string& load(const kernel_image& image) override { return module_of(image).problem; }
   void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
               cbx_stream stream) override;
+  bool can_launch_beside(const kernel_image& image) override { return module_of(image).overlaps; }
+  void launch_beside(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
+                     cbx_stream stream) override;
 
   cuda_context* next = nullptr;  // in the back end's list
 
@@ -74,11 +77,13 @@ class cuda_context final : public context {
     const kernel_image* image = nullptr;
     std::vector<CUfunction> functions;
     std::string problem;
+    bool overlaps = false;
     const module* next = nullptr;
   };
 
   [[nodiscard]] const module* find_module(const kernel_image& image) const;
   const module& module_of(const kernel_image& image);
+  CUfunction function_of(const kernel& which);
   CUmemoryPool pool();
 
   const driver& api_;

@@ -16,7 +16,7 @@ struct alignas(8) word_offsets {
 };
 
 // Chunks on such a side lie end to end from its base, whatever their offsets say.
-enum class dense_side : u32 { neither, dst, src };
+enum class dense_side : u8 { neither, dst, src };
 
 struct uniform_header {
   u64 dst_base;
@@ -25,6 +25,8 @@ struct uniform_header {
   u32 words;
   u32 words_per_block;
   dense_side dense;
+  // Only where cbx launches the next kernel too: a stranger's might read the destinations early.
+  bool lets_next_start = false;
 };
 
 struct uniform_arguments {
@@ -93,12 +95,16 @@ CBX_ANYWHERE void run(const block& self, uniform_shared& shared,
                    lesser(end, (first + count) * each), shared.offsets, first);
     });
   }
+  wait_for_last_kernel();
 }
 
 template <std::size_t Size>
 CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/,
                       const inline_uniform_arguments<Size>& arguments) {
   const uniform_header& header = arguments.header;
+  if (header.lets_next_start) {
+    let_next_kernel_start();
+  }
   const u32 begin = self.index * header.words_per_block;
   self.each_thread([&](u32 thread) {
     copy_uniform(header, thread, begin, lesser(begin + header.words_per_block, header.words),
