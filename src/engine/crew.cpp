@@ -19,8 +19,9 @@ namespace {
 constexpr std::size_t item_weight = 48;
 // About 5 microseconds: long beside claiming a task, short beside waiting for the last one.
 constexpr std::size_t task_weight = 48 * kib;
-// One thread moves about this much in the time that another takes to wake.
-constexpr std::size_t helper_weight = 384 * kib;
+// One thread moves about half of this in the time that another takes to wake.
+constexpr std::size_t shared_from = 768 * kib;
+constexpr std::size_t helper_weight = 192 * kib;
 // Longer than one slice takes on the bus, so that workers stay awake through a long call.
 constexpr std::chrono::microseconds linger{120};
 
@@ -104,8 +105,10 @@ crew& crew::near(int node) {
 unsigned crew::helpers_for(std::size_t items, std::size_t bytes, int setting) const {
   const unsigned most =
       setting == automatic_threads ? placement_.workers : static_cast<unsigned>(setting);
-  const std::size_t shares = weight_of(items, bytes) / helper_weight;
-  return shares < 2 ? 0 : static_cast<unsigned>(std::min<std::size_t>(most, shares));
+  const std::size_t weight = weight_of(items, bytes);
+  return weight < shared_from
+             ? 0
+             : static_cast<unsigned>(std::min<std::size_t>(most, weight / helper_weight));
 }
 
 crew::slot* crew::post(const shared_work& work) noexcept {

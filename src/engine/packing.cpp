@@ -19,6 +19,9 @@ constexpr std::size_t streaming_from = kib;
 // The processor's own prefetcher needs a few misses to follow a jump, and stops at each page.
 constexpr std::size_t prefetch_bytes = kib;
 
+// Finding a page takes longer than reading a kilobyte of it, so that starts this many chunks ahead.
+constexpr std::size_t pages_ahead = 4;
+
 template <std::size_t Size>
 void copy_ends(std::byte* dst, const std::byte* src, std::size_t size) {
   std::memcpy(dst, src, Size);
@@ -40,28 +43,56 @@ inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) 
   }
 }
 
-// `dst` is aligned to a line. While it copies, it prefetches as many lines of `ahead`.
-using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines,
-                             address ahead);
+// `dst` is aligned to a line. `next` is the source of the copy that follows.
+using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines, address next);
 
 #ifdef CBX_STREAMING_STORES
-[[gnu::target("avx512f")]] void stream_avx512(std::byte* dst, const std::byte* src,
-                                              std::size_t lines, address ahead) {
-  for (std::size_t at = 0; at < lines * cache_line; at += cache_line) {
-    __builtin_prefetch(pointer_to(ahead + at), 0, 2);
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + at), _mm512_loadu_si512(src + at));
+constexpr std::size_t page_size = 4 * kib;
+
+template <void (*StreamLine)(std::byte*, const std::byte*)>
+void stream_lines(std::byte* dst, const std::byte* src, std::size_t lines, address next) {
+  const std::size_t size = lines * cache_line;
+  std::size_t at = 0;
+  // The processor's prefetcher follows each page on its own, so eight at once are about 5% faster.
+  for (constexpr std::size_t pages = 8 * page_size; size - at >= pages; at += pages) {
+    for (std::size_t along = at; along < at + page_size; along += 2 * cache_line) {
+      for (std::size_t two = along; two < along + pages; two += page_size) {
+        for (const std::size_t line : {two, two + cache_line}) {
+          __builtin_prefetch(pointer_to(address_of(src) + line + 4 * cache_line));
+          StreamLine(dst + line, src + line);
+        }
+      }
+    }
+  }
+  for (; size - at > page_size; at += cache_line) {
+    __builtin_prefetch(src + at + page_size, 0, 2);
+    StreamLine(dst + at, src + at);
+  }
+  for (; at < size; at += cache_line, next += cache_line) {
+    __builtin_prefetch(pointer_to(next), 0, 2);
+    StreamLine(dst + at, src + at);
   }
 }
 
-[[gnu::target("avx2")]] void stream_avx2(std::byte* dst, const std::byte* src, std::size_t lines,
-                                         address ahead) {
-  for (std::size_t at = 0; at < lines * cache_line; at += cache_line) {
-    __builtin_prefetch(pointer_to(ahead + at), 0, 2);
-    const auto* from = reinterpret_cast<const __m256i*>(src + at);
-    auto* to = reinterpret_cast<__m256i*>(dst + at);
-    _mm256_stream_si256(to, _mm256_loadu_si256(from));
-    _mm256_stream_si256(to + 1, _mm256_loadu_si256(from + 1));
-  }
+[[gnu::target("avx512f")]] inline void line_avx512(std::byte* dst, const std::byte* src) {
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(dst), _mm512_loadu_si512(src));
+}
+
+[[gnu::target("avx2")]] inline void line_avx2(std::byte* dst, const std::byte* src) {
+  const auto* from = reinterpret_cast<const __m256i*>(src);
+  auto* to = reinterpret_cast<__m256i*>(dst);
+  _mm256_stream_si256(to, _mm256_loadu_si256(from));
+  _mm256_stream_si256(to + 1, _mm256_loadu_si256(from + 1));
+}
+
+[[gnu::target("avx512f"), gnu::flatten]] void stream_avx512(std::byte* dst, const std::byte* src,
+                                                            std::size_t lines, address next) {
+  stream_lines<line_avx512>(dst, src, lines, next);
+}
+
+[[gnu::target("avx2"), gnu::flatten]] void stream_avx2(std::byte* dst, const std::byte* src,
+                                                       std::size_t lines, address next) {
+  stream_lines<line_avx2>(dst, src, lines, next);
 }
 
 line_copier best_line_copier() {
@@ -74,18 +105,13 @@ line_copier best_line_copier() {
 line_copier best_line_copier() { return nullptr; }
 #endif
 
-// `next` is the source of the copy that follows.
 void copy_streaming(line_copier copy_lines, std::byte* dst, const std::byte* src, std::size_t size,
                     address next) {
-  constexpr std::size_t lead = 4 * kib / cache_line;
   const std::size_t head = (0 - address_of(dst)) % cache_line;
   const std::size_t lines = (size - head) / cache_line;
-  const std::size_t early = lines > lead ? lines - lead : 0;
-  const std::size_t middle = head + early * cache_line;
   const std::size_t tail = head + lines * cache_line;
   copy_cached(dst, src, head);
-  copy_lines(dst + head, src + head, early, address_of(src) + head + lead * cache_line);
-  copy_lines(dst + middle, src + middle, lines - early, next);
+  copy_lines(dst + head, src + head, lines, next);
   copy_cached(dst + tail, src + tail, size - tail);
 }
 
@@ -112,6 +138,7 @@ void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) 
     if (src == nullptr) {
       std::memset(dst, 0, one.size);
     } else if (copy_lines != nullptr && one.size >= streaming_from) {
+      __builtin_prefetch(copy_at(std::min(i + pages_ahead, last - 1)).src, 0, 2);
       copy_streaming(copy_lines, dst, src, one.size, address_of(later.src));
     } else {
       prefetch<0>(later.src, later.size);
