@@ -1,5 +1,7 @@
 #include "shapes/stored_plan.hpp"
 
+#include <algorithm>
+
 #include "core/log.hpp"
 #include "engine/copy.hpp"
 #include "engine/execute.hpp"
@@ -26,6 +28,13 @@ chunk hint_for(call& self, chunk_span hints) {
     }
   }
   return {};
+}
+
+// Packing in address order finds each page once.
+void sort_by_host(std::vector<chunk>& chunks, bool upload) {
+  std::sort(chunks.begin(), chunks.end(), [upload](const chunk& a, const chunk& b) {
+    return upload ? address_of(a.src) < address_of(b.src) : address_of(a.dst) < address_of(b.dst);
+  });
 }
 
 // Whether a list of the rows is about as small as the patterns themselves.
@@ -55,6 +64,9 @@ void stored_plan::take_chunks(call& self, chunk_span chunks) {
     } else {
       steps_.push_back(
           {work, {work.chunks.begin(), work.chunks.end()}, {work.runs.begin(), work.runs.end()}});
+      if (work.by == mover::kernel) {
+        sort_by_host(steps_.back().chunks, is_staged(work.src));
+      }
       capturable_ = capturable_ && is_capturable(work, asked_.when);
     }
   }
