@@ -1,8 +1,12 @@
 #include "engine/crew.hpp"
 
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <map>
@@ -48,8 +52,9 @@ struct crews {
 }  // namespace
 
 shared_work copying(chunk_span copies, std::size_t bytes, stores how) {
-  return {how == stores::streaming ? copy_some<stores::streaming> : copy_some<stores::cached>,
-          copies.data(), copies.size(), bytes};
+  constexpr std::array ways{copy_some<stores::cached>, copy_some<stores::streaming>,
+                            copy_some<stores::last_level>};
+  return {ways[static_cast<std::size_t>(how)], copies.data(), copies.size(), bytes};
 }
 
 bool crew::slot::run_one() noexcept {
@@ -90,7 +95,7 @@ void crew::job::finish() noexcept {
   slot_ = nullptr;
 }
 
-crew::crew(placement where) : placement_(std::move(where)) { sem_init(&alarm_, 0, 0); }
+crew::crew(placement where) : placement_(std::move(where)) {}
 
 crew& crew::near(int node) {
   auto& all = immortal<crews>();
@@ -166,16 +171,6 @@ void crew::hire(unsigned helpers) noexcept {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-bool crew::wake_one() noexcept {
-  for (unsigned awake = awake_; awake < std::min(wanted_.load(), hired_.load());) {
-    if (awake_.compare_exchange_weak(awake, awake + 1)) {
-      sem_post(&alarm_);
-      return true;
-    }
-  }
-  return false;
-}
-
 void crew::rouse(unsigned helpers) noexcept {
   if (awake_.load(std::memory_order_relaxed) >= helpers) {
     return;
@@ -183,9 +178,23 @@ void crew::rouse(unsigned helpers) noexcept {
   if (hired_ < helpers) {
     hire(helpers);
   }
-  // Each wake is a system call, so the caller makes one and the woken make the rest.
-  wanted_ = helpers;
-  wake_one();
+  // One system call wakes them all, for 1.5 microseconds each. A semaphore would take one each, and
+  // workers that woke each other would take twice as long to arrive.
+  const unsigned wanted = std::min(helpers, hired_.load());
+  for (unsigned awake = awake_; awake < wanted;) {
+    if (awake_.compare_exchange_weak(awake, wanted)) {
+      calls_ += wanted - awake;
+      syscall(SYS_futex, &calls_, FUTEX_WAKE_PRIVATE, wanted - awake, nullptr, nullptr, 0);
+      return;
+    }
+  }
+}
+
+void crew::sleep_until_called() noexcept {
+  for (std::uint32_t calls = calls_;
+       calls == 0 || !calls_.compare_exchange_strong(calls, calls - 1); calls = calls_) {
+    syscall(SYS_futex, &calls_, FUTEX_WAIT_PRIVATE, 0, nullptr, nullptr, 0);
+  }
 }
 
 void crew::work_until_idle() noexcept {
@@ -207,13 +216,8 @@ void crew::serve() noexcept {
   pthread_setname_np(pthread_self(), "cbx-worker");
   run_this_thread_on(placement_.cpus);
   for (;;) {
-    while (sem_wait(&alarm_) != 0) {
-    }
-    for (int i = 0; i < 3 && wake_one(); ++i) {
-    }
+    sleep_until_called();
     work_until_idle();
-    // Or a worker that is slow to wake would wake those that have just gone to sleep, for ever.
-    wanted_ = 0;
     --awake_;
   }
 }

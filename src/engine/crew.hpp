@@ -2,8 +2,6 @@
 // and never call CUDA. Whoever posts a job also works on it, so no job waits for a worker to wake.
 #pragma once
 
-#include <semaphore.h>
-
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -73,7 +71,7 @@ class crew {
   slot* post(const shared_work& work) noexcept;
   slot* oldest_work() noexcept;
   void hire(unsigned helpers) noexcept;
-  bool wake_one() noexcept;
+  void sleep_until_called() noexcept;
   void work_until_idle() noexcept;
   void serve() noexcept;
 
@@ -82,10 +80,9 @@ class crew {
   alignas(cache_line) std::atomic<std::uint64_t> posts_{0};
   std::atomic<std::size_t> slots_in_use_{0};  // a high-water mark, to keep scans short
   alignas(cache_line) std::atomic<unsigned> hired_{0};
-  std::atomic<unsigned> awake_{0};
-  std::atomic<unsigned> wanted_{0};
+  std::atomic<unsigned> awake_{0};       // or called
+  std::atomic<std::uint32_t> calls_{0};  // that no worker has answered yet; a futex
   std::mutex hiring_;
-  sem_t alarm_{};
 };
 
 }  // namespace cbx::impl

@@ -153,7 +153,8 @@ class even_waves final : public wave_source {
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {
-    const auto run = is_staged(step_.src)       ? fill
+    const auto run = how == stores::last_level  ? fill<stores::last_level>
+                     : is_staged(step_.src)     ? fill<stores::streaming>
                      : how == stores::streaming ? drain<stores::streaming>
                                                 : drain<stores::cached>;
     return {run, &lanes_[lane].staged, lanes_[lane].count, lanes_[lane].count * layout_.slot_size};
@@ -186,8 +187,9 @@ class even_waves final : public wave_source {
     bool by_offsets = false;
   };
 
+  template <stores How>
   static void fill(const void* data, std::size_t first, std::size_t last) noexcept {
-    fill_slots(*static_cast<const slotted_chunks*>(data), first, last);
+    fill_slots(*static_cast<const slotted_chunks*>(data), first, last, How);
   }
 
   template <stores How>

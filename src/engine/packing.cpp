@@ -1,5 +1,7 @@
 #include "engine/packing.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -49,8 +51,8 @@ using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t l
 #ifdef CBX_STREAMING_STORES
 constexpr std::size_t page_size = 4 * kib;
 
-template <void (*StreamLine)(std::byte*, const std::byte*)>
-void stream_lines(std::byte* dst, const std::byte* src, std::size_t lines, address next) {
+template <void (*CopyLine)(std::byte*, const std::byte*)>
+void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, address next) {
   const std::size_t size = lines * cache_line;
   std::size_t at = 0;
   // The processor's prefetcher follows each page on its own, so eight at once are about 5% faster.
@@ -59,23 +61,28 @@ void stream_lines(std::byte* dst, const std::byte* src, std::size_t lines, addre
       for (std::size_t two = along; two < along + pages; two += page_size) {
         for (const std::size_t line : {two, two + cache_line}) {
           __builtin_prefetch(pointer_to(address_of(src) + line + 4 * cache_line));
-          StreamLine(dst + line, src + line);
+          CopyLine(dst + line, src + line);
         }
       }
     }
   }
   for (; size - at > page_size; at += cache_line) {
     __builtin_prefetch(src + at + page_size, 0, 2);
-    StreamLine(dst + at, src + at);
+    CopyLine(dst + at, src + at);
   }
   for (; at < size; at += cache_line, next += cache_line) {
     __builtin_prefetch(pointer_to(next), 0, 2);
-    StreamLine(dst + at, src + at);
+    CopyLine(dst + at, src + at);
   }
 }
 
 [[gnu::target("avx512f")]] inline void line_avx512(std::byte* dst, const std::byte* src) {
   _mm512_stream_si512(reinterpret_cast<__m512i*>(dst), _mm512_loadu_si512(src));
+}
+
+[[gnu::target("avx512f,prfchw")]] inline void line_kept(std::byte* dst, const std::byte* src) {
+  __builtin_prefetch(pointer_to(address_of(dst) + 4 * cache_line), 1);
+  _mm512_store_si512(dst, _mm512_loadu_si512(src));
 }
 
 [[gnu::target("avx2")]] inline void line_avx2(std::byte* dst, const std::byte* src) {
@@ -87,22 +94,39 @@ void stream_lines(std::byte* dst, const std::byte* src, std::size_t lines, addre
 
 [[gnu::target("avx512f"), gnu::flatten]] void stream_avx512(std::byte* dst, const std::byte* src,
                                                             std::size_t lines, address next) {
-  stream_lines<line_avx512>(dst, src, lines, next);
+  copy_lines_by<line_avx512>(dst, src, lines, next);
 }
 
 [[gnu::target("avx2"), gnu::flatten]] void stream_avx2(std::byte* dst, const std::byte* src,
                                                        std::size_t lines, address next) {
-  stream_lines<line_avx2>(dst, src, lines, next);
+  copy_lines_by<line_avx2>(dst, src, lines, next);
 }
 
-line_copier best_line_copier() {
-  static const line_copier best = __builtin_cpu_supports("avx512f") ? stream_avx512
-                                  : __builtin_cpu_supports("avx2")  ? stream_avx2
-                                                                    : nullptr;
-  return best;
+[[gnu::target("avx512f,prfchw"), gnu::flatten]] void keep_avx512(std::byte* dst,
+                                                                 const std::byte* src,
+                                                                 std::size_t lines, address next) {
+  copy_lines_by<line_kept>(dst, src, lines, next);
+}
+
+// Intel's server processors answer a device's reads from a cache that all cores share.
+bool has_room_for_staging() {
+  constexpr long least = 128 * mib;
+  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") &&
+         sysconf(_SC_LEVEL3_CACHE_SIZE) >= least;
+}
+
+line_copier line_copier_for(stores how) {
+  static const line_copier streaming = __builtin_cpu_supports("avx512f") ? stream_avx512
+                                       : __builtin_cpu_supports("avx2")  ? stream_avx2
+                                                                         : nullptr;
+  if (how == stores::last_level) {
+    static const line_copier keeping = has_room_for_staging() ? keep_avx512 : streaming;
+    return keeping;
+  }
+  return how == stores::streaming ? streaming : nullptr;
 }
 #else
-line_copier best_line_copier() { return nullptr; }
+line_copier line_copier_for(stores /*how*/) { return nullptr; }
 #endif
 
 void copy_streaming(line_copier copy_lines, std::byte* dst, const std::byte* src, std::size_t size,
@@ -129,7 +153,7 @@ std::size_t lookahead(std::size_t size) { return size <= 128 ? 12 : size <= 512 
 // `copy_at(i)` gives each copy.
 template <class CopyAt>
 void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) {
-  const line_copier copy_lines = how == stores::streaming ? best_line_copier() : nullptr;
+  const line_copier copy_lines = line_copier_for(how);
   for (std::size_t i = first; i < last; ++i) {
     const chunk one = copy_at(i);
     const chunk later = copy_at(std::min(i + lookahead(one.size), last - 1));
@@ -181,13 +205,14 @@ void copy_on_host(chunk_span copies, stores how) noexcept {
   copy_each(0, copies.size(), how, [copies](std::size_t i) { return copies[i]; });
 }
 
-void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) noexcept {
-  if (const line_copier copy_lines = best_line_copier();
+void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
+                stores how) noexcept {
+  if (const line_copier copy_lines = line_copier_for(stores::streaming);
       copy_lines != nullptr && all.slot_size < streaming_from) {
     fill_small_slots(all, first, last, copy_lines);
     return;
   }
-  copy_each(first, last, stores::streaming, [all](std::size_t i) {
+  copy_each(first, last, how, [all](std::size_t i) {
     return chunk{all.slots + i * all.slot_size, all.chunks[i].src, all.chunks[i].size};
   });
 }

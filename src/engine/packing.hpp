@@ -9,7 +9,8 @@ namespace cbx::impl {
 
 enum class stores : std::uint8_t {
   cached,
-  streaming,  // past the cache, where the processor can
+  streaming,   // past the cache, where the processor can
+  last_level,  // into a last-level cache that is large enough for all staging, and else streaming
 };
 
 // A null source stands for zeros. The bytes are visible to other threads and devices on return.
@@ -24,7 +25,8 @@ struct slotted_chunks {
 
 // From the sources of the chunks in [first, last) to their slots, and from those to their
 // destinations.
-void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last) noexcept;
+void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
+                stores how) noexcept;
 void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
                  stores how) noexcept;
 

@@ -15,13 +15,24 @@ constexpr std::size_t shared_tables_from = 3 * mib / 2;
 // Beyond a core's own cache.
 constexpr std::size_t streaming_calls_from = 2 * mib;
 
+// The GPU reads staging faster from memory than from a core's own cache. A kernel reads it 6 to 18%
+// faster still from the shared cache, where a call this long has pushed most of it by then. The
+// copy engine does not.
+constexpr std::size_t last_level_from = 8 * mib;
+
+stores packing_stores(const pipeline_load& load) {
+  if (!load.upload) {
+    return stores_for(load.bytes);
+  }
+  return load.by_kernel && load.bytes >= last_level_from ? stores::last_level : stores::streaming;
+}
+
 class pipeline {
  public:
   pipeline(call& self, wave_source& source, const pipeline_load& load)
       : call_(self),
         source_(source),
-        // At every size, the GPU reads staging from memory faster than from a core's cache.
-        stores_(load.upload ? stores::streaming : stores_for(load.bytes)),
+        stores_(packing_stores(load)),
         helpers_(self.helpers_for(load.items, load.bytes)),
         target_(std::max(helpers_ != 0 ? smallest_shared_wave : smallest_wave,
                          round_up(load.bytes / waves_for_a_call, pack_part))) {}

@@ -39,11 +39,13 @@ struct pipeline_load {
   side host;    // at_call or in_stream
   std::size_t items;
   std::size_t bytes;
+  bool by_kernel = false;
 };
 
 inline pipeline_load load_of(const step& work) {
   const bool upload = is_staged(work.src);
-  return {upload, upload ? work.src : work.dst, work.chunks.size(), work.bytes};
+  return {upload, upload ? work.src : work.dst, work.chunks.size(), work.bytes,
+          work.by == mover::kernel};
 }
 
 void run_pipeline(call& self, wave_source& source, const pipeline_load& load);

@@ -38,10 +38,11 @@ int running_workers(int& all) {
 }  // namespace
 
 TEST_CASE("host copies of any size and alignment change only their bytes") {
-  const stores how = GENERATE(stores::cached, stores::streaming);
-  const std::vector<std::uint8_t> src = numbered(10'000);
-  for (const std::size_t size : {1U, 3U, 4U, 7U, 8U, 15U, 16U, 31U, 33U, 64U, 65U, 1023U, 1024U,
-                                 1087U, 4096U, 4161U, 9000U}) {
+  const stores how = GENERATE(stores::cached, stores::streaming, stores::last_level);
+  const std::vector<std::uint8_t> src = numbered(71'000);
+  for (const std::size_t size :
+       {1U,  3U,    4U,    7U,    8U,    15U,   16U,   31U,    33U,    64U,
+        65U, 1023U, 1024U, 1087U, 4096U, 4161U, 9000U, 32768U, 32831U, 70'001U}) {
     for (std::size_t offset = 0; offset < 70; offset += 3) {
       std::vector<std::uint8_t> dst(src.size());
       std::vector<std::uint8_t> expected = dst;
@@ -70,7 +71,7 @@ TEST_CASE("slots are filled and drained for any part of a list") {
   // Backwards, so that a part that wrote past its end would spoil the one after it.
   for (const auto& [first, last] :
        {std::pair(299U, 300U), std::pair(3U, 299U), std::pair(0U, 3U)}) {
-    fill_slots(all, first, last);
+    fill_slots(all, first, last, first == 3 ? stores::streaming : stores::last_level);
   }
   drain_slots(all, 0, 100, stores::cached);
   drain_slots(all, 100, count, stores::streaming);
