@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _flight
 from ._copy import Arrays
 from ._errors import refusal
 from ._indices import Indices, pack_indices
@@ -12,7 +12,7 @@ from ._layout import ArrayLike
 from ._options import Options, Report, pack_options, unpack_report
 from ._owned import Owned
 from ._streams import StreamLike
-from ._submit import peek, submit
+from ._submit import lone_home, peek, submit
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -32,6 +32,7 @@ class _Planned:
         arrays = self._read(dsts, srcs)
         packed = pack_options(options, arrays)
         handle = peek(arrays, stream, lambda handle: arrays.plan(packed, handle))
+        self._home = lone_home(arrays)
         self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _core.plan_destroy), arrays
 
     def _open(self) -> tuple[Owned, _core.Operands]:
@@ -61,6 +62,13 @@ class Plan(_Planned):
     def launch(self, *, stream: StreamLike | None = None) -> Report:
         """Copies, in the stream that `copy` would choose now."""
         plan, arrays = self._open()
+        # What `submit` comes to in the usual case, 10 microseconds sooner.
+        if stream is None and self._home and (device := self._home[1]) == _core.device_current():
+            current, _owner = self._home[0].current_stream(device)
+            try:
+                return unpack_report(_core.plan_launch(plan.handle, current))
+            finally:
+                _flight.hold(current, device, (arrays,), None)
         return unpack_report(
             submit((arrays,), stream, lambda handle: _core.plan_launch(plan.handle, handle))
         )

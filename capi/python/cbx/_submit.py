@@ -41,6 +41,12 @@ def choose_places(homes: Homes, stream: StreamLike | None) -> list[Place]:
     return [place_of(None, first_device)]
 
 
+def lone_home(held: _core.Operands) -> tuple[Framework, int] | None:
+    """The framework and device whose current stream is all that work on these arrays needs."""
+    found = [(owner, device) for owner, device in held.homes() if owner and device != ON_HOST]
+    return found[0] if len(found) == 1 and not held.awaited() else None
+
+
 def _current_place(framework: Framework, device: int) -> Place:
     stream, owner = framework.current_stream(device)
     return Place(stream, device, owner)

@@ -1,6 +1,7 @@
 // Lists of arrays as the library's chunks, views and tensor pairs, and the calls that take them.
 #include <algorithm>
 
+#include "look_ahead.hpp"
 #include "operands.hpp"
 
 namespace cbx::python {
@@ -65,7 +66,12 @@ void for_each_pair(operands& held, nb::handle dsts, nb::handle srcs, Visit visit
     refuse("dsts has " + std::to_string(to.size()) + " arrays, but srcs has " +
            std::to_string(from.size()));
   }
+  held.reserve(2 * to.size());
+  const look_ahead dsts_ahead(to);
+  const look_ahead srcs_ahead(from);
   for (std::size_t item = 0; item < to.size(); ++item) {
+    dsts_ahead.pass(item);
+    srcs_ahead.pass(item);
     add(to[item], {"dsts", item}, from[item], {"srcs", item});
   }
 }
@@ -90,6 +96,7 @@ cbx_view view_of(const void* data, std::size_t size) {
 class pairs : public operands {
  public:
   pairs(nb::handle dsts, nb::handle srcs) {
+    chunks_.reserve(is_list(dsts) ? nb::len(dsts) : 1);
     for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
       pair.require_alike("shape", 0);
       uploads_ = uploads_ && pair.src.device == on_host && pair.dst.device != on_host;

@@ -24,6 +24,16 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+// Calls the type's descriptor itself where it can, since the search for it takes as long again.
+bool requires_grad(nb::handle descriptor, nb::handle tensor) {
+  const PyTypeObject* const kind = Py_TYPE(descriptor.ptr());
+  const nb::object value =
+      kind->tp_descr_get != nullptr && kind->tp_descr_set != nullptr
+          ? checked(kind->tp_descr_get(descriptor.ptr(), tensor.ptr(), tensor.type().ptr()))
+          : nb::getattr(tensor, "requires_grad");
+  return value.is(nb::handle(Py_True));
+}
+
 void set_type(dlpack::dtype type, layout& out) {
   static auto& names = *new std::unordered_map<std::uint32_t, nb::object>;
   static const std::pair<const std::uint32_t, nb::object>* last = nullptr;
@@ -222,9 +232,10 @@ const operands::reader& operands::reader_of(nb::handle array) {
   }
   const auto fields = nb::cast<nb::tuple>(from_readers("reader_for")(type));
   const nb::object grad_enabled = fields[6];
-  return readers_.emplace_back(reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3],
-                                      exchange_of(fields[4]), nb::cast<bool>(fields[5]),
-                                      nb::cast<bool>(grad_enabled())});
+  return readers_.emplace_back(
+      reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3], exchange_of(fields[4]),
+             nb::cast<bool>(fields[5]),
+             nb::cast<bool>(grad_enabled()) ? nb::getattr(type, "requires_grad") : nb::object()});
 }
 
 void operands::read(nb::handle array, bool written, layout& out) {
@@ -294,10 +305,7 @@ bool operands::read_buffer(nb::handle array, layout& out) {
 void operands::check_tensor(const reader& how, nb::handle tensor, const layout& found,
                             bool written) {
   constexpr address largest_offset = address{1} << 40;
-  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  const bool tracked =
-      written && how.grad_enabled &&
-      checked(PyObject_GetAttr(tensor.ptr(), requires_grad)).is(nb::handle(Py_True));
+  const bool tracked = written && how.requires_grad && requires_grad(how.requires_grad, tensor);
   if (tracked || found.complex || !found.dense() || found.bytes() == found.element_size ||
       (found.device != on_host && address_of(found.data) < largest_offset)) {
     how.inspect(tensor, tracked);
@@ -305,7 +313,7 @@ void operands::check_tensor(const reader& how, nb::handle tensor, const layout& 
 }
 
 void operands::hold_storages(address event) {
-  constexpr std::size_t between_queries = 256;  // a query costs as much as thirty storages
+  constexpr std::size_t between_queries = 64;  // a query costs as much as ten storages
   static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
   while (!tensors_.empty()) {
     if (event != 0 && tensors_.size() % between_queries == 0 &&

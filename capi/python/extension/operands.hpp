@@ -46,6 +46,7 @@ class operands {
   operands& operator=(const operands&) = delete;
   ~operands();
 
+  void reserve(std::size_t arrays) { tensors_.reserve(arrays); }
   layout add(nb::handle array, label called, bool written);
 
   // A torch tensor can be given other memory (`tensor.data = ...`), so whatever outlasts the call
@@ -68,7 +69,7 @@ class operands {
     nb::object inspect;  // torch only
     const dlpack::exchange_api* exchange;
     bool tries_buffer;
-    bool grad_enabled;  // now
+    nb::object requires_grad;  // the type's descriptor of that, while autograd is on
   };
 
   const reader& reader_of(nb::handle array);
