@@ -35,10 +35,8 @@ void check_promise(address begin, std::size_t size, role which, space promise, i
   }
 }
 
-void overlap_check::add(const chunk& bytes, std::size_t owner) {
-  const auto index = static_cast<std::uint32_t>(owner);
-  ranges_.push_back({address_of(bytes.dst), address_of(bytes.dst) + bytes.size, index, role::dst});
-  ranges_.push_back({address_of(bytes.src), address_of(bytes.src) + bytes.size, index, role::src});
+void overlap_check::add(role which, address begin, std::size_t size, std::size_t owner) {
+  ranges_.push_back({begin, begin + size, static_cast<std::uint32_t>(owner), which});
 }
 
 void overlap_check::finish(const request& asked) {
@@ -84,7 +82,8 @@ void check_chunks(chunk_span chunks, const request& asked, int device, address_m
                     owner);
       check_promise(address_of(one.src), one.size, role::src, asked.src_promise, device, map,
                     owner);
-      overlaps.add(one, index);
+      overlaps.add(role::dst, address_of(one.dst), one.size, index);
+      overlaps.add(role::src, address_of(one.src), one.size, index);
     }
   }
   overlaps.finish(asked);

@@ -19,7 +19,7 @@ class overlap_check {
  public:
   explicit overlap_check(const char* noun) : noun_(noun) {}
 
-  void add(const chunk& bytes, std::size_t owner);
+  void add(role which, address begin, std::size_t size, std::size_t owner);
   void finish(const request& asked);
 
  private:

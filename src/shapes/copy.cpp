@@ -126,15 +126,26 @@ void classify_patterns(call& self, pattern_set& set) {
 }
 
 void check_rows(const call& self, const pattern_set& set, const row_indices& indices) {
-  if (!self.asked().check || indices.on_device) {
+  if (!self.asked().check) {
     return;
   }
   overlap_check overlaps(set.noun);
+  // Each side that the host can follow, on its own.
+  kernels::index_lists of_dst = indices.lists;
+  kernels::index_lists of_src = indices.lists;
+  of_dst.src = of_src.dst = 0;
   for (const pattern& one : set.patterns) {
-    for_rows(one.form, set.axes_of(one), indices.lists, 0, one.form.rows,
-             [&](address dst, address src) {
-               overlaps.add({pointer_to(dst), pointer_to(src), one.form.row_size}, one.owner);
-             });
+    const auto add = [&](role which, const kernels::index_lists& lists) {
+      for_rows(one.form, set.axes_of(one), lists, 0, one.form.rows, [&](address dst, address src) {
+        overlaps.add(which, which == role::dst ? dst : src, one.form.row_size, one.owner);
+      });
+    };
+    if (indices.lists.dst == 0 || indices.dst_on_host) {
+      add(role::dst, of_dst);
+    }
+    if (indices.lists.src == 0 || indices.src_on_host) {
+      add(role::src, of_src);
+    }
   }
   overlaps.finish(self.asked());
 }

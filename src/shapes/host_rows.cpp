@@ -80,7 +80,9 @@ void move_items(const void* data, std::size_t first, std::size_t last) noexcept 
 }  // namespace
 
 shared_work host_rows::work() const {
-  return {move_items, this, divide_up(words, item_words), std::size_t{words} * kernels::word_size};
+  // A short row weighs at least a word.
+  return {move_items, this, divide_up(words, item_words),
+          std::max<std::size_t>(payload, rows * kernels::word_size)};
 }
 
 void give_rows(host_task& task, const shape_table& table, const row_indices& indices,

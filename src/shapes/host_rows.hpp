@@ -18,6 +18,8 @@ struct host_rows {
   kernels::index_lists lists;
   address to_host;  // added to a staged address, as the mover sees it, for the host's
   kernels::u32 words;
+  std::size_t payload;
+  std::size_t rows;
   row_move move;
 
   host_rows() = default;
@@ -29,6 +31,8 @@ struct host_rows {
         lists(table.lists_at(address_of(bytes), indices)),
         to_host(to_host),
         words(table.words),
+        payload(table.payload),
+        rows(table.rows),
         move(move) {}
 
   // Refers to this object.

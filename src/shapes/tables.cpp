@@ -97,7 +97,7 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     stretch_end_ += std::min(stretch_, all_rows_ - stretch_begin_);
   }
   out.bytes.clear();
-  out.payload = out.payload_size = out.words = 0;
+  out.payload = out.payload_size = out.rows = out.words = 0;
   out.first_row = stretch_begin_;
   const std::size_t listed_rows = list_bytes_ != 0 ? stretch_end_ - stretch_begin_ : 0;
   out.list_size = listed_rows * indices_.lists.index_size;
@@ -123,7 +123,8 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     append_bytes(out.bytes, &form, 1);
     append_bytes(out.bytes, set_.axes_of(one), form.inner_axes);
     out.words = static_cast<u32>(form.first_word + form.rows * form.words_per_row);
-    out.payload += staged_ ? form.rows * form.row_size : 0;
+    out.payload += form.rows * form.row_size;
+    out.rows += form.rows;
     out.payload_size = staged_ ? round_up(at + form.rows * form.row_size, word_size) : 0;
     row_ += form.rows;
     if (row_ != std::min(one.form.rows, stretch_end_)) {
@@ -132,7 +133,7 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     ++index_;
     row_ = stretch_begin_;
   }
-  bytes_left_ -= out.payload;
+  bytes_left_ -= staged_ ? out.payload : 0;
   out.records_size = out.bytes.size();
   add_lists(out);
 }

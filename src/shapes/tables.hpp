@@ -20,9 +20,10 @@ struct shape_table {
   buffer<std::byte> bytes;
   std::size_t records_size = 0;
   std::size_t payload_size = 0;  // of the staging before the table
-  std::size_t payload = 0;       // without padding
-  std::uint64_t first_row = 0;   // that the table's index lists hold
-  std::size_t list_size = 0;     // of each of them
+  std::size_t payload = 0;       // of all rows, without padding
+  std::size_t rows = 0;
+  std::uint64_t first_row = 0;  // that the table's index lists hold
+  std::size_t list_size = 0;    // of each of them
   kernels::u32 words = 0;
 
   // The lists as they are found when the table lies at `table`.

@@ -23,7 +23,7 @@ foreach(target IN ITEMS host 13.0)
 endforeach()
 
 add_executable(example_stencil)
-cbx_ring_add_cuda(example_stencil "${PROJECT_SOURCE_DIR}/docs/examples/stencil.cu")
+cbx_add_user_cuda(example_stencil "${PROJECT_SOURCE_DIR}/docs/examples/stencil.cu")
 cbx_add_test_on(host example_stencil example_stencil)
 
 foreach(example IN ITEMS example_kv_swap example_stencil)

@@ -132,6 +132,8 @@ TEST_CASE_METHOD(refusals, "CBX_FLAG_CHECK looks at every element, and at promis
                 {.src_space = CBX_SPACE_DEVICE, .flags = CBX_FLAG_CHECK});
   refused(of_tensors(on, tensors(), {{{4, 9, 4}}, {}, 3}), checked,
           "overlaps the destination of tensor pair 0", 0);
+  refused(of_tensors(on, tensors(), {{{4, 9, 4}}, {{0, 1, 2}, memory::device}, 3}), checked,
+          "overlaps the destination of tensor pair 0", 0);
 
   // Views that interleave do not overlap.
   const view from = view_of(src, 8, {100}, {8});
