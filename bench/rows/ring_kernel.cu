@@ -20,8 +20,9 @@ __global__ void __launch_bounds__(1024) check_tickets([[maybe_unused]] void* por
 }  // namespace
 
 int32_t launch_ticket_check(void* port, uint32_t threads, void* stream, void* /*user_data*/) {
-  check_tickets<<<1, threads, 0, static_cast<cudaStream_t>(stream)>>>(port);
-  return cudaGetLastError();
+  void* arguments[] = {&port};
+  return cudaLaunchKernel(check_tickets, 1, threads, arguments, 0,
+                          static_cast<cudaStream_t>(stream));
 }
 
 }  // namespace bench

@@ -65,8 +65,8 @@ struct low_pass {
 __global__ void serve(void* port) { cbx::serve_ring(port, low_pass{}); }
 
 std::int32_t launch(void* port, std::uint32_t threads, cbx_stream stream, void* /*user_data*/) {
-  serve<<<1, threads, 0, static_cast<cudaStream_t>(stream)>>>(port);
-  return cudaGetLastError();
+  void* arguments[] = {&port};
+  return cudaLaunchKernel(serve, 1, threads, arguments, 0, static_cast<cudaStream_t>(stream));
 }
 
 float filter_on_cpu(const std::vector<float>& input, std::size_t n) {

@@ -10,9 +10,12 @@
 //   __global__ void serve(void* port) { cbx::serve_ring(port, square{}); }
 //
 //   int32_t launch(void* port, uint32_t threads, cbx_stream stream, void*) {  // a cbx_ring_launch
-//     serve<<<1, threads, 0, static_cast<cudaStream_t>(stream)>>>(port);
-//     return cudaGetLastError();
+//     void* arguments[] = {&port};
+//     return cudaLaunchKernel(serve, 1, threads, arguments, 0, static_cast<cudaStream_t>(stream));
 //   }
+//
+// The launch runs on whichever thread wakes the ring. So do not return cudaGetLastError(), which
+// may hold an older error of that thread's.
 //
 // A handler is called once by each of a command's threads, and returns a cbx::ring_outcome or a
 // value of its own from ring_outcome::first_user on; the highest is the command's. The kernel ends

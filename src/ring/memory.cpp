@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <new>
 
-#include "backend/residents.hpp"
 #include "core/error.hpp"
 
 namespace cbx::impl::rings {
@@ -61,7 +60,6 @@ memory::memory(context& owner, const limits& sizes, word first)
 memory::~memory() {
   try {
     if (active_backend().is_alive(owner_)) {
-      const residents_paused quiet;
       const binding bound(owner_);
       owner_.unregister_host(pages_.get());
     }

@@ -190,6 +190,7 @@ void ring::stop(std::int64_t timeout_us) {
 }
 
 cbx_ring_info ring::info() {
+  keeper_.watch();
   cbx_ring_info now{};
   now.state = keeper_.has_failed()    ? CBX_RING_FAILED
               : producer_.is_closed() ? CBX_RING_STOPPED

@@ -176,6 +176,24 @@ TEST_CASE("a launch that fails is an error, the first or a later one") {
   CHECK_THAT(cbx_last_error(), contains("the launch function returned 77"));
 }
 
+TEST_CASE("watching a ring's state is enough to learn that its kernel is gone") {
+  cbx_ring_options options{};
+  options.struct_size = sizeof options;
+  options.launch = [](void*, std::uint32_t, cbx_stream, void*) { return 0; };
+  cbx_ring* ring = nullptr;
+  REQUIRE_OK(cbx_ring_create(&options, &ring));
+  const cbx_ring_command silent{nullptr, 0, CBX_RING_ECHO, CBX_RING_NO_RESULT, 0, 0};
+  REQUIRE_OK(cbx_ring_push(ring, &silent, 1, 0, nullptr));
+  cbx_ring_info info{};
+  info.struct_size = sizeof info;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  while (info.state != CBX_RING_FAILED && std::chrono::steady_clock::now() < deadline) {
+    cbx_ring_get_info(ring, &info);
+  }
+  CHECK(info.state == CBX_RING_FAILED);
+  cbx_ring_destroy(ring);
+}
+
 TEST_CASE("a launch function that throws is an error") {
   CHECK(use_with_launch([](void*, std::uint32_t, cbx_stream, void*) -> std::int32_t {
           throw std::runtime_error("no kernel today");

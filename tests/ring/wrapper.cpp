@@ -56,3 +56,10 @@ TEST_CASE("a reservation that is dropped does not block the ring") {
   CHECK(ring.wait(nullptr, 0, patience).outcome == CBX_RING_CANCELLED);
   CHECK(ring.wait<int>(patience) == value);
 }
+
+TEST_CASE("a deadline that has passed does not wait") {
+  cbx::ring ring;
+  CHECK_THROWS_AS(ring.wait<int>(std::chrono::microseconds(-1)), cbx::error);
+  ring.push(cbx::ring_command(CBX_RING_ECHO, 5), std::chrono::seconds(-3));
+  CHECK(ring.wait<int>(cbx::ring::forever) == 5);
+}

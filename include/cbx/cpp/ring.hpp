@@ -29,7 +29,8 @@ cbx_ring_command ring_command(std::uint32_t opcode, const Payload& payload, std:
 class ring {
  public:
   using timeout = std::chrono::microseconds;
-  static constexpr timeout forever{CBX_RING_FOREVER};
+  // A limit below zero, as the time to a deadline that has passed, counts as zero.
+  static constexpr timeout forever = timeout::max();
 
   // A command being built in place. It is cancelled unless it is committed, and must not outlive
   // its ring.
@@ -66,7 +67,7 @@ class ring {
   // The pushes give the first ticket. Those named try_ give nothing if the ring is full.
   std::uint64_t push(const cbx_ring_command* commands, std::size_t count, timeout limit = forever) {
     std::uint64_t ticket = 0;
-    check(cbx_ring_push(get(), commands, count, limit.count(), &ticket));
+    check(cbx_ring_push(get(), commands, count, microseconds_of(limit), &ticket));
     return ticket;
   }
   std::uint64_t push(const cbx_ring_command& command, timeout limit = forever) {
@@ -85,7 +86,7 @@ class ring {
   [[nodiscard]] reservation reserve(const cbx_ring_command& command, timeout limit = forever) {
     void* payload = nullptr;
     std::uint64_t ticket = 0;
-    check(cbx_ring_reserve(get(), &command, limit.count(), &payload, &ticket));
+    check(cbx_ring_reserve(get(), &command, microseconds_of(limit), &payload, &ticket));
     return {get(), ticket, payload};
   }
 
@@ -96,11 +97,12 @@ class ring {
   }
   cbx_ring_result wait(void* data, std::size_t capacity, timeout limit = forever) {
     cbx_ring_result result{};
-    check(cbx_ring_wait(get(), &result, data, capacity, limit.count()));
+    check(cbx_ring_wait(get(), &result, data, capacity, microseconds_of(limit)));
     return result;
   }
 
-  // Takes a result, and throws unless its command succeeded and replied with exactly a T.
+  // Takes a result, and throws unless its command succeeded and replied with exactly a T. A longer
+  // reply stays in the ring, for the other `wait`.
   template <class T>
   [[nodiscard]] T wait(timeout limit = forever) {
     static_assert(std::is_trivially_copyable_v<T>);
@@ -115,10 +117,10 @@ class ring {
     return value;
   }
 
-  void drain(timeout limit = forever) { check(cbx_ring_drain(get(), limit.count())); }
-  void pause(timeout limit = forever) { check(cbx_ring_pause(get(), limit.count())); }
+  void drain(timeout limit = forever) { check(cbx_ring_drain(get(), microseconds_of(limit))); }
+  void pause(timeout limit = forever) { check(cbx_ring_pause(get(), microseconds_of(limit))); }
   void resume() { check(cbx_ring_resume(get())); }
-  void stop(timeout limit = forever) { check(cbx_ring_stop(get(), limit.count())); }
+  void stop(timeout limit = forever) { check(cbx_ring_stop(get(), microseconds_of(limit))); }
 
   [[nodiscard]] cbx_ring_info info() const {
     cbx_ring_info now{};
@@ -131,6 +133,12 @@ class ring {
   struct destroy {
     void operator()(cbx_ring* doomed) const noexcept { cbx_ring_destroy(doomed); }
   };
+
+  static std::int64_t microseconds_of(timeout limit) noexcept {
+    return limit == forever    ? std::int64_t{CBX_RING_FOREVER}
+           : limit.count() < 0 ? 0
+                               : limit.count();
+  }
 
   template <class T>
   static std::optional<T> if_ready(cbx_status status, const T& value) {

@@ -119,7 +119,9 @@ CBX_RING_ANYWHERE std::uint32_t echo(ring_call& call) {
                (call.size() + granule - 1) / granule * granule);
   } else if (call.thread() == 0) {
     const auto* const from = static_cast<const word*>(call.payload());
-    const word held[] = {from[0], from[1], from[2]};
+    // Past a payload's last granule lies the next command's.
+    const word held[] = {call.size() > 0 ? from[0] : 0, call.size() > 0 ? from[1] : 0,
+                         call.size() > granule ? from[2] : 0};
     for (unsigned k = 0; k < short_words; ++k) {
       static_cast<word*>(to)[k] = held[k];
     }
