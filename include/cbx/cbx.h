@@ -131,6 +131,7 @@ enum {
  *    and where the order keeps the host side from being touched during the call.
  *  - KERNEL to what AUTO picks: with CBX_FLAG_NO_KERNEL or CBX_KERNEL=off, where the driver cannot
  *    load the kernel, and for memory that the stream's device does not reach at the same address.
+ *  - Any route to KERNEL: for indices or a list on the device.
  *  - Chunks from host to host are copied by the CPU on every route, and reported as ASYNC. */
 enum { CBX_ROUTE_AUTO, CBX_ROUTE_ASYNC, CBX_ROUTE_BATCH, CBX_ROUTE_COALESCE, CBX_ROUTE_KERNEL };
 
@@ -199,8 +200,9 @@ CBX_API cbx_status cbx_copy_explain(const cbx_chunk* chunks, size_t count,
 /* ---- Shapes: copies that are described, not listed ------------------------------------------- */
 /* All that holds for cbx_copy_bytes_ex holds for these, with `failed_chunk` the index of the view
  * or tensor pair at fault. They make no use of `fresh`. Their time on the CPU and their memory grow
- * with the description, unless the CPU itself must touch the bytes, kernels are off, or
- * CBX_FLAG_CHECK is set. */
+ * with the description, unless the CPU itself must touch the bytes, a route other than the kernel
+ * must serve, or CBX_FLAG_CHECK is set. A description on the device always takes the kernel route,
+ * and CBX_FLAG_CHECK cannot see what it names. */
 
 #define CBX_MAX_RANK 15
 
@@ -506,7 +508,7 @@ CBX_API cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction,
 
 /* Downloads the FROM and TOFROM variables, the small ones as one transfer, and frees the block in
  * stream order. Waits for the stream only to fill variables in mode HOST. After an error the
- * mapping is still there, to be unmapped again or discarded. */
+ * mapping is still there, to be discarded or, unless freeing is what failed, unmapped again. */
 CBX_API cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream);
 
 /* Frees the block in stream order, on any device's stream, and downloads nothing; NULL is fine.

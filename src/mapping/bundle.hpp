@@ -21,6 +21,9 @@ class bundle {
   // The list to copy instead, in the same storage: the bundle, and the chunks that it did not take.
   [[nodiscard]] chunk_span chunks() const { return rest_; }
 
+  // How many it took: none, or two or more.
+  [[nodiscard]] std::size_t count() const { return bytes_ ? taken_.size() + 1 : 0; }
+
   // Once a download has arrived.
   void unpack() const;
 

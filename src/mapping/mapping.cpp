@@ -37,8 +37,22 @@ mapping::mapping(variable_span variables, bool with_table, const mapping_call& c
   if (places.size == 0) {
     return;
   }
-  block_ = take_block(*bound, places.size + places.alignment - pool_alignment, caller.stream,
-                      origin_.captured);
+  try {
+    block_ = take_block(*bound, places.size + places.alignment - pool_alignment, caller.stream,
+                        origin_.captured);
+  } catch (const error& failure) {
+    if (failure.status() != CBX_ERROR_OUT_OF_MEMORY) {
+      throw;
+    }
+    const auto needs = [](const cbx_variable& one) {
+      return one.mode == CBX_POINTER_DEVICE ? 0 : one.size;
+    };
+    const auto largest = std::ranges::max_element(variables, {}, needs);
+    variable_item(static_cast<std::size_t>(largest - variables.begin()))
+        .fail(CBX_ERROR_OUT_OF_MEMORY,
+              "its {} bytes are the most in a block of {}, which could not be allocated: {}",
+              largest->size, places.size, failure.what());
+  }
   variables_.base = round_up(address_of(block_.memory), places.alignment);
   try {
     moves.fill_block();

@@ -41,6 +41,16 @@ space check_pointer(const cbx_variable& one, const context& target, address_map&
     name.refuse("ptr {:#x} + {} runs {} bytes past its {} allocation", at, one.size,
                 one.size - (found.end - at), name_of(found.kind));
   }
+  // Registrations may lie end to end.
+  for (region part = found;
+       device_mode && part.kind == space::pinned && one.size > part.end - at;) {
+    const address end = part.end;
+    part = map.find(end, page_trust::none);
+    if (device_access(target.device(), target.caps(), part) == usability::none) {
+      name.refuse("ptr {:#x} + {} runs {} bytes past its pinned memory", at, one.size,
+                  one.size - (end - at));
+    }
+  }
   return found.kind;
 }
 

@@ -5,7 +5,6 @@
 
 #include "engine/checks.hpp"
 #include "engine/copy.hpp"
-#include "mapping/bundle.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -168,16 +167,30 @@ void transfer::run(bool fresh) {
   if (upload_) {
     // A lone source that the driver itself calls pageable needs no staging, which is worth a
     // question.
-    copy(small.chunks(), order::during_call,
-         small.chunks().size() == 1 ? space::unknown : space::pageable, fresh);
+    copy(small, small.chunks().size() == 1 ? space::unknown : space::pageable, fresh);
     copy(in_stream_.view(), order::stream, promise_, false);
     return;
   }
   copy(in_stream_.view(), order::stream, promise_, false);
-  copy(small.chunks(), order::during_call, space::pageable, false);
+  copy(small, space::pageable, false);
   small.unpack();
   if (must_wait_ && at_call_.empty()) {
     target_.sync_stream(caller_.stream);
+  }
+}
+
+// A bundle is reported as a run.
+void transfer::copy(const bundle& small, space host_side, bool fresh) const {
+  cbx_report& report = caller_.result.report;
+  const std::uint32_t async_before = report.routes & bit_of(route::async);
+  copy(small.chunks(), order::during_call, host_side, fresh);
+  if (small.count() != 0) {
+    ++report.runs;
+    report.coalesced_chunks += small.count();
+    report.routes |= bit_of(route::coalesce);
+    if (small.chunks().size() == 1) {
+      report.routes &= ~bit_of(route::async) | async_before;
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/call.hpp"
+#include "mapping/bundle.hpp"
 #include "mapping/layout.hpp"
 
 namespace cbx::impl {
@@ -57,6 +58,7 @@ class transfer {
   void check_promise_of(std::span<const std::uint32_t> indices,
                         bool (*wanted)(const cbx_variable&)) const;
   void run(bool fresh);
+  void copy(const bundle& small, space host_side, bool fresh) const;
   void copy(chunk_span chunks, order when, space host_side, bool fresh) const;
 
   const placed_variables& variables_;

@@ -49,6 +49,16 @@ TEST_CASE("a bad field is refused") {
                 "larger than any memory");
 }
 
+TEST_CASE("a block that cannot be allocated is blamed on its largest variable", "[cuda]") {
+  const stream in;
+  const mapped all(
+      {variable(nullptr, 8, CBX_MAP_ALLOC), variable(nullptr, gib << 18, CBX_MAP_ALLOC),
+       variable(nullptr, mib, CBX_MAP_ALLOC)},
+      in);
+  CHECK(all.made.status == CBX_ERROR_OUT_OF_MEMORY);
+  CHECK(all.made.failed_chunk == 1);
+}
+
 TEST_CASE("ranges that cannot share a copy are refused") {
   alignas(64) std::uint8_t data[64] = {};
   check_refused({variable(data, 16, CBX_MAP_TO), variable(data + 15, 2, CBX_MAP_TO)},
@@ -73,6 +83,9 @@ TEST_CASE("a pointer that does not fit its mode is refused") {
     check_refused({variable(managed.at(60), 8, CBX_MAP_FROM, mode)}, "4 bytes past");
   }
   check_refused({variable(device.at(60), 8, CBX_MAP_TO, CBX_POINTER_DEVICE)}, "4 bytes past");
+  if (const block pinned(memory::pinned, 64); !on_host()) {
+    check_refused({variable(pinned.at(60), 8, CBX_MAP_TO, CBX_POINTER_DEVICE)}, "4 bytes past");
+  }
   check_refused({variable(device.at(4), 8, CBX_MAP_TO, CBX_POINTER_DEVICE, 8)},
                 "lacks alignment 8");
   check_refused({variable(pageable.at(0), 8, CBX_MAP_TO)}, "promised to be pinned",

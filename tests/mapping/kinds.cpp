@@ -113,6 +113,8 @@ TEST_CASE("small variables go up in one transfer with the table, and come down i
   mapped all(variables, in, runs());
   CHECK(succeeded(all.made).transfers == 1);
   CHECK(movers(all.made) == 1);
+  CHECK(all.made.runs >= 1);
+  CHECK(all.made.coalesced_chunks >= 2 * count / 3);
   const outcome down = succeeded(all.unmap(runs()));
   CHECK(down.transfers == 1);
   CHECK(movers(down) == 1);
