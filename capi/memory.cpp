@@ -1,12 +1,11 @@
 // Allocating and registering memory.
 #include <cstdlib>
-#include <map>
 #include <memory>
-#include <mutex>
 
 #include "boundary.hpp"
 #include "core/immortal.hpp"
 #include "engine/address_map.hpp"
+#include "ledger.hpp"
 
 using namespace cbx::impl;
 
@@ -14,44 +13,12 @@ namespace {
 
 constexpr std::size_t alignment = 256;
 
-// What cbx_alloc has handed out, so that cbx_free can refuse anything else, and free in the right
-// context from any thread.
-class allocations {
- public:
-  struct entry {
-    space kind;
-    context* owner;  // none for pageable memory
-  };
-  using node = std::map<void*, entry>::node_type;
-
-  // Made ahead of the allocation, so that adding it cannot fail.
-  static node blank() {
-    std::map<void*, entry> one{{nullptr, {}}};
-    return one.extract(one.begin());
-  }
-
-  void add(node added) {
-    const std::scoped_lock lock(mutex_);
-    // An address can be here already if a reset freed it.
-    entries_.erase(added.key());
-    entries_.insert(std::move(added));
-  }
-
-  node remove(void* memory) {
-    const std::scoped_lock lock(mutex_);
-    return entries_.extract(memory);
-  }
-
-  space kind_of(void* memory) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = entries_.find(memory);
-    return found != entries_.end() ? found->second.kind : space::unknown;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<void*, entry> entries_;
+// What cbx_free needs, to free in the right context from any thread.
+struct allocation {
+  space kind;
+  context* owner;  // none for pageable memory
 };
+using allocations = ledger<allocation>;
 
 }  // namespace
 
@@ -70,8 +37,7 @@ cbx_status cbx_alloc(size_t size, uint32_t space, void** ptr) {
       fail(CBX_ERROR_OUT_OF_MEMORY, "cannot allocate {} bytes of {} memory", size, name_of(kind));
     }
     auto& known = immortal<allocations>();
-    allocations::node added = allocations::blank();
-    added.mapped().kind = kind;
+    allocations::node added = allocations::blank({kind, nullptr});
     if (space != CBX_SPACE_PAGEABLE) {
       const binding bound(default_stream);
       added.key() = bound->allocate(size, kind);
@@ -133,7 +99,7 @@ cbx_status cbx_host_unregister(void* ptr) {
     if (found.kind != space::pinned || found.begin != address_of(ptr)) {
       refuse("{} is not the start of a registration", ptr);
     }
-    if (immortal<allocations>().kind_of(ptr) == space::pinned) {
+    if (const auto own = immortal<allocations>().find(ptr); own && own->kind == space::pinned) {
       refuse("{} came from cbx_alloc, and is for cbx_free", ptr);
     }
     bound->unregister_host(ptr);

@@ -3,37 +3,13 @@
 
 #include <cbx/cbx.h>
 
-#include <map>
-#include <mutex>
-
 #include "boundary.hpp"
 #include "core/immortal.hpp"
+#include "ledger.hpp"
 
 using namespace cbx::impl;
 
-namespace {
-
-// What cbx_alloc_async has handed out, so that cbx_free_async can refuse anything else.
-struct pooled_allocations {
-  using table = std::map<void*, pool_origin>;
-
-  std::mutex mutex;
-  table entries;
-
-  void add(table::node_type added) {
-    const std::scoped_lock lock(mutex);
-    // An address can be here already if its graph was destroyed, or CUDA's own call freed it.
-    entries.erase(added.key());
-    entries.insert(std::move(added));
-  }
-
-  table::node_type take(void* memory) {
-    const std::scoped_lock lock(mutex);
-    return entries.extract(memory);
-  }
-};
-
-}  // namespace
+using pooled_allocations = ledger<pool_origin>;
 
 cbx_status cbx_alloc_async(size_t size, cbx_stream stream, void** ptr) {
   return guarded_work(__func__, [&] {
@@ -45,10 +21,8 @@ cbx_status cbx_alloc_async(size_t size, cbx_stream stream, void** ptr) {
     if (size > PTRDIFF_MAX / 2) {
       fail(CBX_ERROR_OUT_OF_MEMORY, "cannot allocate {} bytes of device memory", size);
     }
-    // The entry comes first, so that nothing can fail once the memory is there.
     auto& known = immortal<pooled_allocations>();
-    pooled_allocations::table one{{nullptr, {bound->device(), bound->is_capturing(stream)}}};
-    auto added = one.extract(one.begin());
+    auto added = pooled_allocations::blank({bound->device(), bound->is_capturing(stream)});
     *ptr = added.key() = bound->allocate_in_stream(size, stream);
     known.add(std::move(added));
   });
@@ -61,7 +35,7 @@ cbx_status cbx_free_async(void* ptr, cbx_stream stream) {
     }
     refuse_if_forked();
     auto& known = immortal<pooled_allocations>();
-    auto taken = known.take(ptr);
+    auto taken = known.remove(ptr);
     if (!taken) {
       refuse("{} did not come from cbx_alloc_async, or was freed already", ptr);
     }
