@@ -48,3 +48,17 @@ TEST_CASE("a scan ends at the first chunk that leaves a window, with exact total
     REQUIRE(found.largest == expected.largest);
   }
 }
+
+TEST_CASE("workers scan each part of a long list to its own first stranger") {
+  const window both{0x10000000, mib};
+  std::vector<chunk> list(3 * list_part + 10, {pointer_to(both.begin), pointer_to(both.begin), 8});
+  list[list_part + 77].src = nullptr;
+  list[2 * list_part].size = 0;
+  shared_scan ahead;
+  ahead.scan(list, both, both, {crew::near(-1), 3});
+  const std::ptrdiff_t taken[] = {list_part, 77, 0, 10};
+  for (std::size_t part = 0; part < std::size(taken); ++part) {
+    CHECK(ahead.of_part(part).end == &list[part * list_part] + taken[part]);
+    CHECK(ahead.of_part(part).bytes == 8 * static_cast<std::size_t>(taken[part]));
+  }
+}

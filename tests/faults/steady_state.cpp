@@ -42,6 +42,16 @@ TEST_CASE("a call in the steady state allocates nothing") {
       {memory::device, memory::device},   {memory::pinned, memory::pageable}};
   const stream in;
   std::uint64_t while_warming = 0;
+  // How much staging a call takes depends on how soon its first slices come back.
+  const auto check_settles = [&](const copy_list& list, const how& way) {
+    int quiet_calls = 0;
+    for (int calls = 0; calls < 20 && quiet_calls < 3; ++calls) {
+      const std::uint64_t made = allocations_of(list, way, in);
+      while_warming += made;
+      quiet_calls = made == 0 ? quiet_calls + 1 : 0;
+    }
+    CHECK(quiet_calls == 3);
+  };
   for (const auto& shape : shapes) {
     for (const auto& [to, from] : pairs) {
       const transfer list(to, from, shape);
@@ -50,15 +60,14 @@ TEST_CASE("a call in the steady state allocates nothing") {
           continue;
         }
         INFO(shape.size() << " chunks, " << describe(list.dst, list.src, way));
-        // How much staging a call takes depends on how soon its first slices come back.
-        int quiet_calls = 0;
-        for (int calls = 0; calls < 20 && quiet_calls < 3; ++calls) {
-          const std::uint64_t made = allocations_of(list, way, in);
-          while_warming += made;
-          quiet_calls = made == 0 ? quiet_calls + 1 : 0;
-        }
-        CHECK(quiet_calls == 3);
+        check_settles(list, way);
       }
+    }
+  }
+  for (const auto& [count, size] : {std::pair(2100U, 1152U), std::pair(70'000U, 16U)}) {
+    for (const memory from : {memory::pinned, memory::pageable}) {
+      INFO(count << " uniform chunks from " << name_of(from) << " memory");
+      check_settles(transfer(memory::device, from, count, size), {});
     }
   }
   CHECK(while_warming > 0);

@@ -112,6 +112,13 @@ TEST_CASE("faults in a copy that is many times the staging cap", "[stand_in]") {
   sweep_copy(down, way);
 }
 
+TEST_CASE("faults in a copy that starts with a head, or whose list is checked in parts",
+          "[stand_in]") {
+  const auto [count, size] = GENERATE(std::pair(2100U, 1152U), std::pair(33'000U, 16U));
+  transfer list(memory::device, memory::pinned, count, size);
+  sweep_copy(list, {});
+}
+
 TEST_CASE("faults in a context's first copy", "[stand_in]") {
   const how way{.route = CBX_ROUTE_KERNEL};
   sweep([&](trial& next) {
@@ -184,6 +191,7 @@ TEST_CASE("faults in the other calls", "[stand_in]") {
   REQUIRE_OK(cbx_event_create(&event));
   const cleanup destroy([&] { cbx_event_destroy(event); });
   std::int32_t number = 0;
+  std::uint32_t answer = 0;
   cbx_capabilities described = capabilities();
   cbx_counters totals = counters();
   cbx_setting setting{};
@@ -199,6 +207,10 @@ TEST_CASE("faults in the other calls", "[stand_in]") {
       [&] { return cbx_event_query(event); },
       [&] { return cbx_event_sync(event); },
       [&] { return cbx_stream_wait_event(in, event); },
+      [&] { return cbx_stream_device(in, &number); },
+      [&] { return cbx_pointer_space(chunks->dst, &answer, &number); },
+      [&] { return cbx_can_use(0, chunks->dst, &answer); },
+      [&] { return cbx_can_use_space(0, CBX_SPACE_DEVICE, 1, &answer); },
       [&] { return cbx_warm_up(in); },
       [&] { return cbx_trim(); },
       [&] { return cbx_device_count(&number); },

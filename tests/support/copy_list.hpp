@@ -94,6 +94,13 @@ struct transfer : copy_list {
       : dst(to, room_for(sizes)), src(from, room_for(sizes)) {
     scatter(dst, src, sizes);
   }
+  // Of one size, each at a multiple of it.
+  transfer(memory to, memory from, std::size_t count, std::size_t size)
+      : dst(to, count * size), src(from, count * size) {
+    for (std::size_t i = 0; i < count; ++i) {
+      add(dst, i * size, src, (count - 1 - i) * size, size);
+    }
+  }
 
   buffer dst;
   buffer src;
