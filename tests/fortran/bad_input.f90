@@ -40,6 +40,8 @@ contains
     call cbx_upload(device, real(host, real64), stat=stat, errmsg=errmsg)
     call check_refusal('elements of 4 bytes, and src of 8')
     call assumed_size(host)
+    call cbx_upload(cbx_section(device, [2], [1]), host(3:1), stat=stat)
+    call check(stat == 0, 'an empty section is not an assumed-size array')
     call cbx_copy([device, device], [cbx_view(host)], stat=stat, errmsg=errmsg)
     call check_refusal('dst lists 2 arrays, and src 1')
     call cbx_copy([device, unset], [cbx_view(host), device], stat=stat, errmsg=errmsg)

@@ -225,3 +225,14 @@ def test_threads_copy_at_once():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
+
+
+@pytest.mark.parametrize("align", [False, True])
+@pytest.mark.parametrize("chosen", [["x", "z"], ["x", "y"], ["y", "z"]])
+def test_a_view_of_some_fields_is_refused(align, chosen):
+    kind = np.dtype([("x", "u1"), ("y", "f8"), ("z", "f8")], align=align)
+    dst, src = np.zeros(3, kind), np.ones(3, kind)
+    with pytest.raises(ValueError, match="bytes outside their fields"):
+        cbx.copy(dst[chosen], src[chosen])
+    cbx.copy(dst, src)
+    assert (dst == src).all()

@@ -92,3 +92,12 @@ def test_bad_variables(variable, message):
     with pytest.raises(ValueError, match=message) as caught:
         cbx.Mapping([(b"fine", "to"), variable])
     assert caught.value.item == 1
+
+
+def test_a_plan_does_not_outlive_the_mapping_of_its_arrays():
+    source = np.ones(100)
+    with cbx.Mapping([(source, "to")]) as mapped:
+        plan = cbx.Plan(mapped.arrays[0][:50], source[50:])
+        plan.launch()
+    with pytest.raises(ValueError, match=r"a mapping that held .* has ended"):
+        plan.launch()

@@ -266,7 +266,8 @@ contains
     case (fault_unset)
       problem = name//' has not been allocated, or has been freed'
     case (fault_assumed_size)
-      problem = name//' is an assumed-size array; pass a section with all its bounds'
+      problem = name//' is an assumed-size array, or an empty one such as a(5:3); '// &
+                'pass a section with all its bounds, or a(5:4)'
     case (fault_rank)
       problem = name//' has more than 15 dimensions'
     case (fault_bound_count)

@@ -51,15 +51,25 @@ array cbx_fortran_view(const CFI_cdesc_t* from) {
   return view;
 }
 
+/* gfortran describes an empty `a(5:3)` as it does an assumed-size array. Beside an empty array it
+ * makes no difference which it is. */
+static array view_beside(const CFI_cdesc_t* from, const array* other) {
+  array view = cbx_fortran_view(from);
+  for (int n = 0; n < other->rank && view.fault == fault_assumed_size; ++n) {
+    view.fault = other->shape[n] == 0 ? 0 : view.fault;
+  }
+  return view;
+}
+
 void cbx_fortran_upload(const array* dst, const CFI_cdesc_t* src, const void* stream,
                         const void* options, void* report, int* stat, CFI_cdesc_t* errmsg) {
-  const array view = cbx_fortran_view(src);
+  const array view = view_beside(src, dst);
   cbx_fortran_copy(dst, &view, stream, options, report, stat, text_of(errmsg), length_of(errmsg));
 }
 
 void cbx_fortran_download(const CFI_cdesc_t* dst, const array* src, const void* stream,
                           const void* options, void* report, int* stat, CFI_cdesc_t* errmsg) {
-  const array view = cbx_fortran_view(dst);
+  const array view = view_beside(dst, src);
   cbx_fortran_copy(&view, src, stream, options, report, stat, text_of(errmsg), length_of(errmsg));
 }
 

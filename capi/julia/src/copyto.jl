@@ -27,6 +27,13 @@ end
 
 function copy_all!(dst, src)
     size(dst) == size(src) && return copy_and_wait!(dst, src)
+    # A dense side can take the other's shape, where a strided one has no vector form.
+    if dst isa DenseArray && length(dst) >= length(src)
+        copy_and_wait!(reshape(view(vec(dst), 1:length(src)), size(src)), src)
+        return dst
+    elseif src isa DenseArray && length(dst) == length(src)
+        return copy_and_wait!(dst, reshape(src, size(dst)))
+    end
     return copy_range!(dst, 1, src, 1, length(src))
 end
 
@@ -37,6 +44,10 @@ for (Dst, Src) in ((OnDevice, StridedArray), (StridedArray, OnDevice), (OnDevice
             copy_range!(dst, to, src, from, count)
     end
 end
+
+# Such as a transpose, a range or a lazy view.
+Base.copyto!(dst::OnDevice, src::AbstractArray) =
+    size(dst) == size(src) ? filled_from(dst, src) : copy_all!(dst, Array(src))
 
 Base.Array{T,N}(array::OnDevice{T,N}) where {T,N} = copyto!(Array{T,N}(undef, size(array)), array)
 Base.collect(array::OnDevice) = Array(array)

@@ -67,6 +67,11 @@ end
         @test Array(unsafe_wrap(DeviceArray{Int}, pointer(duplicate) + 8, (2,))) == [2, 3]
     end
     @test_throws "cannot be indexed" device[1]
+    matrix = DeviceArray{Int}(undef, 3, 2)
+    @test Array(copyto!(matrix, transpose([1 2 3; 4 5 6]))) == [1 4; 2 5; 3 6]
+    @test copyto!(zeros(Int, 5), view(matrix, 1:2, :)) == [1, 2, 4, 5, 0]
+    copyto!(view(matrix, 2:3, :), [7, 8, 9, 10])
+    @test Array(matrix) == [1 4; 7 9; 8 10]
     @test detect_ambiguities(CBX) == []
 
     for Host in (PinnedArray, ManagedArray)

@@ -224,3 +224,10 @@ def pin(array: ArrayLike) -> Array:
         return Array(layout, "pinned", held)
     _core.host_register(layout.address, layout.nbytes)
     return Array(layout, "pinned", Owned(layout.address, _core.host_unregister, held))
+
+
+def mapping_owners(arrays: object) -> set[Owned]:
+    """The owners of cbx's own arrays among these. That of a mapping can end while it is held."""
+    listed = arrays if isinstance(arrays, list | tuple) else [arrays]
+    owners = (each._owner for each in listed if isinstance(each, Array) and each._layout.address)
+    return {owner for owner in owners if isinstance(owner, Owned)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _core, _flight
+from ._array import mapping_owners
 from ._copy import Arrays
 from ._errors import refusal
 from ._indices import Indices, pack_indices
@@ -33,11 +34,15 @@ class _Planned:
         packed = pack_options(options, arrays)
         handle = peek(arrays, stream, lambda handle: arrays.plan(packed, handle))
         self._home = lone_home(arrays)
+        self._mappings = mapping_owners(dsts) | mapping_owners(srcs)
         self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _core.plan_destroy), arrays
 
     def _open(self) -> tuple[Owned, _core.Operands]:
         if (parts := self._parts) is None:
             raise refusal("the plan is closed")
+        for mapping in self._mappings:
+            if not mapping.handle:
+                raise refusal("a mapping that held one of the plan's arrays has ended")
         return parts
 
     def close(self) -> None:

@@ -67,7 +67,24 @@ def name_buffer_type(array: Any, struct_format: str) -> str:
 def _name_dtype(dtype: Any) -> str:
     if getattr(dtype, "hasobject", False):
         raise TypeError(_HOLDS_OBJECTS)
+    if _hides_fields(dtype):
+        raise TypeError(
+            "its elements have bytes outside their fields, as a view of some fields has; "
+            "copy the whole records, or each field on its own"
+        )
     return sys.intern(str(dtype))
+
+
+def _hides_fields(dtype: Any) -> bool:
+    """Whether a record has gaps other than those that alignment explains."""
+    if not getattr(dtype, "names", None):
+        return False
+    end = 0
+    for field, offset, *_ in sorted((dtype.fields[n] for n in dtype.names), key=lambda f: f[1]):
+        if offset - end >= (field.alignment if dtype.isalignedstruct else 1):
+            return True
+        end = max(end, offset + field.itemsize)
+    return bool(dtype.itemsize - end >= dtype.alignment)
 
 
 # Faster than either of CuPy's protocols, and it serves every type and stride.

@@ -6,6 +6,7 @@
 #include <cbx/cpp/error.hpp>
 #include <cstdint>
 #include <memory>
+#include <type_traits>
 
 namespace cbx {
 
@@ -67,6 +68,11 @@ class stream_ref : public detail::stream_operations<stream_ref> {
   stream_ref(cbx_stream handle = nullptr) noexcept : handle_(handle) {}
   stream_ref(const stream& owner) noexcept : handle_(owner.get()) {}
   stream_ref(stream&&) = delete;
+  // The address of a stream would pass for a handle.
+  template <class T, std::enable_if_t<std::is_pointer_v<T> || std::is_same_v<T, stream> ||
+                                          std::is_same_v<T, stream_ref>,
+                                      int> = 0>
+  stream_ref(T*) = delete;
 
   [[nodiscard]] cbx_stream get() const noexcept { return handle_; }
 
