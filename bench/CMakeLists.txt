@@ -2,34 +2,15 @@
 
 find_package(CLI11 REQUIRED)
 
-# Adds a CUDA source to cbx-bench. CUB takes seconds for each architecture, so "all" means machine
-# code for 8.x and 9.0 here, and PTX for the rest.
-function(cbx_bench_add_cuda source)
-  if(CBX_ARCHITECTURES STREQUAL "all")
-    set(oldest 60)
-    if(CUDAToolkit_VERSION_MAJOR GREATER 12)
-      set(oldest 75)
-    endif()
-    set(CBX_ARCHITECTURES 80 90)
-    set(older "-gencode=arch=compute_${oldest},code=compute_${oldest}")
-  endif()
-  cbx_gencode_flags(gencode)
-  string(MAKE_C_IDENTIFIER "${source}" name)
-  set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
-  add_custom_command(
-    OUTPUT "${object}"
-    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++17 -O2
-            ${gencode} ${older} -Xcompiler=-fPIC -Wno-deprecated-gpu-targets
-            "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
-            "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
-            "-I${CMAKE_CURRENT_SOURCE_DIR}" "-I${PROJECT_SOURCE_DIR}/include"
-            -MD -MF "${object}.d" -o "${object}" "${CMAKE_CURRENT_SOURCE_DIR}/${source}"
-    DEPENDS "${source}"
-    DEPFILE "${object}.d"
-    COMMENT "Compiling bench/${source}"
-    COMMAND_EXPAND_LISTS VERBATIM)
-  target_sources(cbx-bench PRIVATE "${object}")
-endfunction()
+# CUB takes seconds for each architecture, so "all" means machine code for 8.x and 9.0 here, and PTX
+# for the rest.
+if(NOT CBX_ARCHITECTURES STREQUAL "all")
+  set(architectures ${CBX_ARCHITECTURES})
+elseif(CUDAToolkit_VERSION_MAJOR GREATER 12)
+  set(architectures 80 90 OLDER_PTX 75)
+else()
+  set(architectures 80 90 OLDER_PTX 60)
+endif()
 
 # Every file in rows/ joins by itself: see harness/row.hpp.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp rows/*.cpp)
@@ -43,7 +24,7 @@ target_include_directories(cbx-bench PRIVATE .)
 target_link_libraries(cbx-bench PRIVATE cbx::cbx CLI11::CLI11 cbx_cuda_headers
   "$<TARGET_FILE:CUDA::cudart_static>" Threads::Threads ${CMAKE_DL_LIBS} rt)
 foreach(source IN LISTS cuda_sources)
-  cbx_bench_add_cuda(${source})
+  cbx_add_cuda_object(cbx-bench ${source} ARCHITECTURES ${architectures})
 endforeach()
 foreach(recipe IN LISTS row_recipes)
   include("${recipe}")

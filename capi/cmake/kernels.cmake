@@ -42,3 +42,32 @@ function(cbx_embed_kernels target symbol source)
     VERBATIM)
   target_sources(${target} PRIVATE "${wrapper}")
 endfunction()
+
+# cbx_add_cuda_object(<target> <file.cu> ARCHITECTURES <number>... [OLDER_PTX <number>])
+#
+# Compiles a file that uses the CUDA runtime, as C++17, into <target>: for the tools, tests and
+# examples. CMake's own CUDA language would need a toolkit that it recognises.
+function(cbx_add_cuda_object target source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" OLDER_PTX ARCHITECTURES)
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET source STEM name)
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}_${name}.o")
+  set(CBX_ARCHITECTURES ${arg_ARCHITECTURES})
+  cbx_gencode_flags(gencode)
+  if(arg_OLDER_PTX)
+    list(APPEND gencode "-gencode=arch=compute_${arg_OLDER_PTX},code=compute_${arg_OLDER_PTX}")
+  endif()
+  add_custom_command(
+    OUTPUT "${object}"
+    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++17 -O2
+            ${gencode} -Xcompiler=-fPIC -Wno-deprecated-gpu-targets
+            "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
+            "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
+            "-I${CMAKE_CURRENT_SOURCE_DIR}" "-I${PROJECT_SOURCE_DIR}/include"
+            -MD -MF "${object}.d" -o "${object}" "${source}"
+    DEPENDS "${source}"
+    DEPFILE "${object}.d"
+    COMMENT "Compiling ${name}.cu for ${target}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(${target} PRIVATE "${object}")
+endfunction()

@@ -27,3 +27,13 @@ build_consumer() {
   consumer-build/from_c
   consumer-build/from_cpp
 }
+
+# commit_working_tree <folder>  makes a repository of it, so that uncommitted changes are tested too.
+commit_working_tree() {
+  mkdir "$1"
+  cp -r "$root"/{CMakeLists.txt,README.md,include,src,capi} "$1"
+  git -C "$1" init -q -b main
+  git -C "$1" add .
+  git -C "$1" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
+    commit -qm "The working tree"
+}

@@ -3,13 +3,7 @@
 # shellcheck source=tests/capi/common.sh
 source "$(dirname "$0")/common.sh"
 
-# A repository of the working tree, so that uncommitted changes are tested too.
-mkdir origin
-cp -r "$root"/{CMakeLists.txt,include,src,capi} origin
-git -C origin init -q -b main
-git -C origin add .
-git -C origin -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
-  commit -qm "The working tree"
+commit_working_tree origin
 
 fetching=(-DFETCH_FROM="file://$work/origin" -DFETCHCONTENT_BASE_DIR="$work/fetched"
   -DCBX_ARCHITECTURES=80 "$@")

@@ -140,10 +140,22 @@ def test_the_tour():
 
 
 @pytest.mark.on("host")
-def test_the_manuals_code_is_from_the_examples():
-    examples = "".join(path.read_text() for path in (ROOT / "docs" / "examples").glob("*.py"))
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
-    )
+@pytest.mark.parametrize(
+    ("page", "language", "suffix"),
+    [
+        ("docs/python.md", "python", "py"),
+        ("README.md", "python", "py"),
+        ("README.md", "cpp", "cpp"),
+        ("README.md", "fortran", "f90"),
+        ("README.md", "julia", "jl"),
+    ],
+)
+def test_the_manuals_code_is_from_the_examples(page, language, suffix):
+    def flush_left(text):
+        return re.sub(r"(?m)^ +", "", text)
+
+    paths = (ROOT / "docs" / "examples").glob(f"*.{suffix}")
+    examples = flush_left("".join(path.read_text() for path in paths))
+    blocks = re.findall(f"```{language}\n(.*?)```", flush_left((ROOT / page).read_text()), re.DOTALL)
     assert blocks
     assert [block for block in blocks if block not in examples] == []

@@ -1,31 +1,5 @@
 # The stand-in driver runs no kernel until it is asked to wait, so it cannot play a resident one.
 
-# Compiles a user's kind of CUDA file, as C++17, into <target>.
-function(cbx_ring_add_cuda target source)
-  cmake_path(ABSOLUTE_PATH source)
-  if(CBX_ARCHITECTURES STREQUAL "all")
-    set(CBX_ARCHITECTURES 75)  # and PTX, for every later GPU
-  endif()
-  list(FILTER CBX_ARCHITECTURES EXCLUDE REGEX "^[56].$")
-  if(NOT CBX_ARCHITECTURES)
-    set(CBX_ARCHITECTURES 75)
-  endif()
-  cbx_gencode_flags(gencode)
-  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}.cu.o")
-  add_custom_command(
-    OUTPUT "${object}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++17 -O2 ${gencode} -Xcompiler=-fPIC
-            "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
-            "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
-            "-I${PROJECT_SOURCE_DIR}/include" -MD -MF "${object}.d" -o "${object}" "${source}"
-    DEPENDS "${source}"
-    DEPFILE "${object}.d"
-    COMMAND_EXPAND_LISTS VERBATIM)
-  target_sources(${target} PRIVATE "${object}")
-  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(${target} PUBLIC cbx CUDA::cudart_static)
-endfunction()
-
 cbx_add_unit_test(ring_wire wire.cpp)
 set_tests_properties(ring_wire PROPERTIES ENVIRONMENT CBX_BACKEND=host)
 cbx_add_test_on(gpu ring_wire test_ring_wire)
@@ -40,7 +14,7 @@ endif()
 
 add_library(cbx_ring_rig STATIC rig.cpp)
 target_link_libraries(cbx_ring_rig PUBLIC cbx_fixture)
-cbx_ring_add_cuda(cbx_ring_rig kernels.cu)
+cbx_add_user_cuda(cbx_ring_rig kernels.cu)
 
 cbx_add_suite(ring commands.cpp faults.cpp parking.cpp wrapper.cpp ON host gpu)
 target_link_libraries(test_ring PRIVATE cbx_ring_rig)
@@ -60,5 +34,5 @@ cbx_add_test_on(gpu ring_trap test_ring_endings trap)
 cbx_add_test_on(gpu ring_reset test_ring_endings reset)
 
 add_executable(example_ring_filter)
-cbx_ring_add_cuda(example_ring_filter "${PROJECT_SOURCE_DIR}/docs/examples/ring_filter.cu")
+cbx_add_user_cuda(example_ring_filter "${PROJECT_SOURCE_DIR}/docs/examples/ring_filter.cu")
 cbx_add_test_on(gpu example_ring_filter example_ring_filter)

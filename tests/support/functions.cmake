@@ -21,6 +21,18 @@ function(cbx_add_test_on target name)
   endif()
 endfunction()
 
+# Compiles a user's kind of CUDA file into <target>, and links that with cbx and the runtime.
+function(cbx_add_user_cuda target source)
+  # Rings need 7.0. The PTX of 7.5 serves every later GPU.
+  list(FILTER CBX_ARCHITECTURES EXCLUDE REGEX "^([56].|all)$")
+  if(NOT CBX_ARCHITECTURES)
+    set(CBX_ARCHITECTURES 75)
+  endif()
+  cbx_add_cuda_object(${target} ${source} ARCHITECTURES ${CBX_ARCHITECTURES})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${target} PUBLIC cbx CUDA::cudart_static)
+endfunction()
+
 function(cbx_add_catch_program name)
   add_executable(test_${name} ${ARGN})
   # Catch2's macros take several times longer to optimise than the tests take to run.
