@@ -20,11 +20,8 @@ constexpr std::size_t shared_offsets_from = 32768;
 
 // Writes the uniform kernel's table at `place`, in a lease. False if the chunks rule that kernel
 // out.
-bool try_offsets(call& self, const offset_writer& writer, chunk_span chunks,
-                 const staging_lease& lease, std::byte* place) {
-  if (!lease.writable()) {
-    return false;
-  }
+bool write_offsets(call& self, const offset_writer& writer, chunk_span chunks,
+                   const staging_lease& lease, std::byte* place) {
   // Threads share the table by its lines.
   constexpr std::size_t line = cache_line / sizeof(word_offsets);
   struct table_job {
@@ -33,7 +30,6 @@ bool try_offsets(call& self, const offset_writer& writer, chunk_span chunks,
     word_offsets* table;
     mutable std::atomic<bool> fits{true};
   };
-  const table_job shared{writer, chunks, reinterpret_cast<word_offsets*>(place)};
   const auto write = [](const void* data, std::size_t first, std::size_t last) noexcept {
     const auto& job = *static_cast<const table_job*>(data);
     const chunk_span part =
@@ -42,41 +38,38 @@ bool try_offsets(call& self, const offset_writer& writer, chunk_span chunks,
       job.fits = false;
     }
   };
+  word_offsets* const table = lease.writable() ? reinterpret_cast<word_offsets*>(place)
+                                               : self.scratch().offsets.room(chunks.size());
+  const table_job shared{writer, chunks, table};
   crew::job().start(self.workers(),
                     {write, &shared, divide_up(chunks.size(), line), chunks.size_bytes()},
                     chunks.size() >= shared_offsets_from ? self.helpers_for(chunks.size(), 0) : 0);
+  if (shared.fits && !lease.writable()) {
+    write_staging(self, lease, {place, table, chunks.size() * sizeof(word_offsets)});
+  }
   return shared.fits;
 }
 
-// For chunks of about one size, which the kernel works on where they are.
-void launch_even(call& self, const step& work, const even_layout& layout,
-                 const std::optional<offset_writer>& writer, chunk_span chunks, bool after_head) {
-  const auto launch_list = [&](address table) {
-    launch_shared(self, work, layout.arguments(chunks.size(), table, 0));
-  };
-  if (self.recorder() != nullptr) {
-    with_table(self, chunks.data(), chunks.size_bytes(), launch_list);
-    return;
+bool try_uniform(call& self, const step& work, const offset_writer& writer, chunk_span chunks,
+                 bool after_head) {
+  const std::size_t size = chunks.size() * sizeof(word_offsets);
+  staging_lease lease = self.take_staging(size, when_full::reuse);
+  lease.will_use(size);
+  if (!write_offsets(self, writer, chunks, lease, lease.memory().host)) {
+    return false;
   }
-  staging_lease lease = self.take_staging(chunks.size_bytes(), when_full::reuse);
-  if (writer && try_offsets(self, *writer, chunks, lease, lease.memory().host)) {
-    lease.will_use(chunks.size() * sizeof(word_offsets));
-    kernels::uniform_arguments arguments{writer->header(chunks.size()), lease.memory().device};
-    const unsigned blocks = share_words(arguments.header, self.blocks_for(work.dst, work.src));
-    after_head ? self.launch_beside(arguments, blocks) : self.launch(arguments, blocks);
-  } else {
-    lease.will_use(chunks.size_bytes());
-    write_staging(self, lease, {lease.memory().host, chunks.data(), chunks.size_bytes()});
-    launch_list(lease.memory().device);
-  }
+  kernels::uniform_arguments arguments{writer.header(chunks.size()), lease.memory().device};
+  const unsigned blocks = share_words(arguments.header, self.blocks_for(work.dst, work.src));
+  after_head ? self.launch_beside(arguments, blocks) : self.launch(arguments, blocks);
   lease.fence();
+  return true;
 }
 
 // How many entries each table of a step may have in turn.
 class table_sizes {
  public:
-  table_sizes(const call& self, std::size_t most)
-      : most_(std::min(most, largest_table(self) / sizeof(piece))),
+  table_sizes(const call& self, std::size_t entry_size, std::size_t most)
+      : most_(std::min(most, largest_table(self) / entry_size)),
         next_(self.recorder() != nullptr ? most_ : std::min(first_table, most_)) {}
 
   std::size_t take(std::size_t left) {
@@ -88,19 +81,38 @@ class table_sizes {
   std::size_t next_;
 };
 
-[[gnu::hot]] void run_even(call& self, const step& work, const even_layout& layout) {
-  const auto writer = offset_writer::of(work);
-  std::size_t head = writer ? launch_head(self, work, *writer) : 0;
-  table_sizes sizes(self, layout.most_pieces);
-  for (chunk_span rest = work.chunks.subspan(head); !rest.empty(); head = 0) {
+// Takes chunks for as long as the uniform kernel can, and returns the rest.
+[[gnu::hot]] chunk_span run_uniform(call& self, const step& work, std::size_t most) {
+  const auto writer = self.recorder() == nullptr ? offset_writer::of(work) : std::nullopt;
+  if (!writer) {
+    return work.chunks;
+  }
+  std::size_t head = launch_head(self, work, *writer);
+  chunk_span rest = work.chunks.subspan(head);
+  for (table_sizes sizes(self, sizeof(word_offsets), most); !rest.empty(); head = 0) {
     const std::size_t count = sizes.take(rest.size());
-    launch_even(self, work, layout, writer, rest.first(count), head != 0);
+    if (!try_uniform(self, work, *writer, rest.first(count), head != 0)) {
+      break;
+    }
+    rest = rest.subspan(count);
+  }
+  return rest;
+}
+
+// These two work on the chunks where they are; only the table goes through staging.
+[[gnu::hot]] void run_even(call& self, const step& work, const even_layout& layout) {
+  chunk_span rest = run_uniform(self, work, layout.most_pieces);
+  for (table_sizes sizes(self, sizeof(chunk), layout.most_pieces); !rest.empty();) {
+    const std::size_t count = sizes.take(rest.size());
+    with_table(self, rest.data(), count * sizeof(chunk), [&](address table) {
+      launch_shared(self, work, layout.arguments(count, table, 0));
+    });
     rest = rest.subspan(count);
   }
 }
 
 void run_uneven(call& self, const step& work) {
-  table_sizes sizes(self, SIZE_MAX);
+  table_sizes sizes(self, sizeof(piece), SIZE_MAX);
   for (wave_cutter cutter(work); !cutter.done();) {
     const std::size_t count = sizes.take(cutter.pieces_left());
     buffer<piece>& scratch = self.scratch().waves[0].pieces;
@@ -146,7 +158,7 @@ class even_waves final : public wave_source {
     part& one = lanes_[lane];
     const chunk_span chunks(one.staged.chunks, one.count);
     std::byte* const place = one.staged.slots + one.count * layout_.slot_size;
-    one.by_offsets = writer_ && try_offsets(call_, *writer_, chunks, lease, place);
+    one.by_offsets = writer_ && write_offsets(call_, *writer_, chunks, lease, place);
     if (!one.by_offsets) {
       write_staging(call_, lease, {place, chunks.data(), chunks.size_bytes()});
     }

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "backend/kernels/uniform.hpp"
 #include "core/thread_loan.hpp"
 #include "engine/address_map.hpp"
 #include "engine/classify.hpp"
@@ -19,6 +20,7 @@ struct workspace {
   classifier sorter;
   plan steps;
   std::array<wave, waves_in_flight> waves;
+  buffer<kernels::word_offsets> offsets;  // a table on its way to staging that is still in use
 
   [[nodiscard]] std::size_t memory() const {
     return map.memory() + sorter.memory() + steps.memory() +

@@ -207,3 +207,21 @@ TEST_CASE("a list that goes in two overlapping launches is still ordered as a wh
   CHECK(down.mismatch() == all_well);
   CHECK((queued.kernel_launches == 2 || last_shift != 0 || capabilities().compute_capability < 90));
 }
+
+TEST_CASE("tables that outgrow the staging cap on a stalled stream are written in stream order",
+          "[memory][cuda]") {
+  const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
+  const memory from = GENERATE(memory::pinned, memory::pageable);
+  // The second size is no whole word.
+  const transfer list(memory::device, from, 50'000, GENERATE(16U, 12U));
+  const stream in;
+  start_afresh(in);
+  gate held(in);
+  list.copy({CBX_ORDER_STREAM}, in);
+  list.scramble_sources();
+  list.expect();
+  held.open();
+  in.sync();
+  CHECK(list.mismatch() == all_well);
+  CHECK(counters().staging_bytes <= 256 * kib);
+}
