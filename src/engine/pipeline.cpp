@@ -7,6 +7,8 @@ namespace {
 // several; but each costs about 5 microseconds to queue.
 constexpr std::size_t waves_for_a_call = 8;
 
+constexpr std::size_t waves_with_workers = waves_in_flight / 2;
+
 constexpr std::size_t smallest_shared_wave = 512 * kib;
 
 // Smaller tables are written before a worker could wake.
@@ -39,7 +41,7 @@ class pipeline {
 
   // Workers pack later waves while this thread finishes and queues the oldest.
   void upload_now() {
-    const std::size_t depth = helpers_ != 0 ? waves_in_flight - 1 : 1;
+    const std::size_t depth = helpers_ != 0 ? waves_with_workers : 1;
     call_.workers().rouse(helpers_);
     while (!source_.done() || retired_ != started_) {
       while (started_ - retired_ < depth && start()) {
@@ -74,7 +76,7 @@ class pipeline {
         next.lease.wait(source_.done() && landed == started_);
         next.job.start(call_.workers(), source_.packing(index_of(next), stores_), helpers_);
       }
-      if (landed == started_ || landed - retired_ > 1 || helpers_ == 0) {
+      if (landed == started_ || landed - retired_ >= waves_with_workers || helpers_ == 0) {
         lane& oldest = lane_of(retired_++);
         oldest.job.finish();
         oldest.lease.release();

@@ -12,8 +12,9 @@
 
 namespace cbx::impl {
 
-// Enough to keep the workers, the caller and the bus busy at once.
-inline constexpr std::size_t waves_in_flight = 4;
+// Half of them are with the workers. A download keeps the others queued for the bus, which two do
+// not keep busy: the caller queues only between its own shares of the draining.
+inline constexpr std::size_t waves_in_flight = 6;
 
 struct workspace {
   address_map map;
