@@ -156,6 +156,8 @@ def test_the_manuals_code_is_from_the_examples(page, language, suffix):
 
     paths = (ROOT / "docs" / "examples").glob(f"*.{suffix}")
     examples = flush_left("".join(path.read_text() for path in paths))
-    blocks = re.findall(f"```{language}\n(.*?)```", flush_left((ROOT / page).read_text()), re.DOTALL)
+    blocks = re.findall(
+        f"```{language}\n(.*?)```", flush_left((ROOT / page).read_text()), re.DOTALL
+    )
     assert blocks
     assert [block for block in blocks if block not in examples] == []
