@@ -14,10 +14,11 @@ install_and_run() {
 }
 
 rm -f "$1"/cbx-*.whl
-pip wheel --wheel-dir "$1" "-Ccmake.define.CBX_PREBUILT=$1/lib/libcbx.so.1" "$root/capi/python"
+pip wheel --wheel-dir "$1" "$root/capi/python" \
+  "--config-settings=cmake.define.CBX_PREBUILT=$1/lib/libcbx.so.1"
 install_and_run from_wheel "$1"/cbx-*.whl
 
 # Unoptimised and for one architecture, which takes a third of the time.
 commit_working_tree origin
 install_and_run from_git "git+file://$work/origin#subdirectory=capi/python" \
-  -Ccmake.build-type=None -Ccmake.define.CBX_ARCHITECTURES=80 "-Ccmake.define.CUDAToolkit_ROOT=$2"
+  --config-settings=cmake.{build-type=None,define.CBX_ARCHITECTURES=80,define.CUDAToolkit_ROOT="$2"}

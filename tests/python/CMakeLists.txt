@@ -8,8 +8,9 @@ set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
 set(work "${CMAKE_CURRENT_BINARY_DIR}")
 
 cbx_add_test_on(host python.wheel "${run}" wheel "${work}"
-  "-Ccmake.define.CBX_PREBUILT=$<TARGET_FILE:cbx>" "-Ccmake.define.CBX_WERROR=${CBX_WERROR}"
-  "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+  "--config-settings=cmake.define.CBX_PREBUILT=$<TARGET_FILE:cbx>"
+  "--config-settings=cmake.define.CBX_WERROR=${CBX_WERROR}"
+  "--config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
 set_tests_properties(python.wheel.host PROPERTIES FIXTURES_SETUP python_package TIMEOUT 900)
 
 foreach(target host 12.0 13.0 gpu)
