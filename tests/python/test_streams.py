@@ -68,6 +68,20 @@ def test_the_current_stream(torch, cupy, stream):
     assert_queued_in(stream.handle, cupy.ndarray(placed(VALUES)))
 
 
+def test_a_plan_follows_the_current_stream_and_holds_its_memory(torch, stream):
+    dst, src = torch.Tensor(blank("device")), VALUES.copy()
+    alive, plan = weakref.ref(src), cbx.Plan(dst, src, order="stream")
+    torch.streams[0] = stream.handle
+    with gate(stream.handle):
+        plan.launch()
+        del plan, src
+        cbx.synchronize()
+        assert alive() is not None
+        assert not fetched(dst.storage).any()
+    eventually(lambda: alive() is None)
+    same(fetched(dst.storage), VALUES)
+
+
 def test_a_given_stream_beats_the_current_one(torch, stream):
     other, dst, src = cbx.Stream(), blank(), torch.Tensor(placed(VALUES))
     torch.streams[0] = other.handle
