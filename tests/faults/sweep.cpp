@@ -1,4 +1,6 @@
 // Fails every driver call and every allocation in turn, through each public call.
+#include <utility>
+
 #include "faults/trial.hpp"
 #include "support/catch.hpp"
 #include "support/copy_list.hpp"
@@ -180,6 +182,48 @@ TEST_CASE("faults in the calls that make and destroy things", "[stand_in]") {
       if (next.attempt(pair.second) != CBX_OK && stand_in_controls().take_census() == held) {
         check_cbx(pair.second());
       }
+    });
+  }
+}
+
+// The stand-in cannot play a resident kernel, so only allocations fail here.
+TEST_CASE("faults in a ring's calls", "[host]") {
+  cbx_ring* ring = nullptr;
+  const int sent = 42;
+  int received = 0;
+  const cbx_ring_command echo{&sent, sizeof sent, CBX_RING_ECHO, 0, 0, 0};
+  cbx_ring_result result{};
+  cbx_ring_info info{};
+  info.struct_size = sizeof info;
+  void* payload = nullptr;
+  std::uint64_t ticket = 0;
+  constexpr std::int64_t patience = 20'000'000;
+  const std::function<cbx_status()> life[] = {
+      [&] { return cbx_ring_create(nullptr, &ring); },
+      [&] { return cbx_ring_pause(ring, patience); },
+      [&] { return cbx_ring_push(ring, &echo, 1, patience, nullptr); },
+      [&] { return cbx_ring_resume(ring); },
+      [&] { return cbx_ring_drain(ring, patience); },
+      [&] { return cbx_ring_poll(ring, &result, &received, sizeof received); },
+      [&] { return cbx_ring_reserve(ring, &echo, patience, &payload, &ticket); },
+      [&] { return cbx_ring_cancel(ring, ticket); },
+      [&] { return cbx_ring_wait(ring, &result, nullptr, 0, patience); },
+      [&] { return cbx_ring_reserve(ring, &echo, patience, &payload, &ticket); },
+      [&] {
+        *static_cast<int*>(payload) = sent + 1;
+        return cbx_ring_commit(ring, ticket);
+      },
+      [&] { return cbx_ring_wait(ring, &result, &received, sizeof received, patience); },
+      [&] { return cbx_ring_get_info(ring, &info); },
+      [&] { return cbx_ring_stop(ring, patience); },
+      [&] { return cbx_ring_destroy(ring); }};
+  for (const auto& victim : life) {
+    INFO("call " << &victim - life);
+    sweep([&](trial& next) {
+      for (const auto& call : life) {
+        &call == &victim ? attempt_then_retry(next, call) : check_cbx(call());
+      }
+      CHECK(std::exchange(received, 0) == sent + 1);
     });
   }
 }
