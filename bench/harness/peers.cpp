@@ -72,8 +72,6 @@ const item* upload(const std::vector<item>& list, std::byte* to, cudaStream_t st
   return reinterpret_cast<const item*>(to);
 }
 
-cudaStream_t cuda_stream(const session& bench) { return static_cast<cudaStream_t>(bench.stream()); }
-
 bool is_word_aligned(const cbx_chunk& chunk) {
   const auto bits = reinterpret_cast<uintptr_t>(chunk.dst) | reinterpret_cast<uintptr_t>(chunk.src);
   return (bits | chunk.size) % 16 == 0;
@@ -93,7 +91,7 @@ contender loop_peer(session& bench, workload& load) {
   const cudaMemcpyKind kind = way.src != CBX_SPACE_DEVICE   ? cudaMemcpyHostToDevice
                               : way.dst != CBX_SPACE_DEVICE ? cudaMemcpyDeviceToHost
                                                             : cudaMemcpyDeviceToDevice;
-  return load.entry("loop", false, bench.stream(), [&load, kind, stream = cuda_stream(bench)] {
+  return load.entry("loop", false, bench.stream(), [&load, kind, stream = bench.cuda_stream()] {
     for (const cbx_chunk& chunk : load.chunks()) {
       require(cudaMemcpyAsync(chunk.dst, chunk.src, chunk.size, kind, stream));
     }
@@ -124,7 +122,7 @@ contender batch_peer(session& bench, workload& load) {
 contender cub_peer(session& bench, workload& load) {
   const auto count = static_cast<uint32_t>(load.chunks().size());
   const size_t column = count * sizeof(void*);
-  cudaStream_t stream = cuda_stream(bench);
+  cudaStream_t stream = bench.cuda_stream();
   size_t needed = 0;
   require(launch_cub_copy(nullptr, needed, nullptr, nullptr, nullptr, count, stream));
   const buffer scratch = bench.buffers.allocate(needed, CBX_SPACE_DEVICE);
@@ -141,7 +139,7 @@ contender cub_peer(session& bench, workload& load) {
 contender plain_kernel_peer(session& bench, workload& load) {
   const size_t count = load.chunks().size();
   const buffer uploaded = bench.buffers.allocate(count * sizeof(cbx_chunk), CBX_SPACE_DEVICE);
-  cudaStream_t stream = cuda_stream(bench);
+  cudaStream_t stream = bench.cuda_stream();
   return load.entry("plain", false, stream, [=, &load] {
     require(launch_plain_copy(upload(load.chunks(), uploaded.get(), stream), count, stream));
   });
@@ -159,7 +157,7 @@ contender limit_peer(session& bench, direction way, size_t bytes) {
 }
 
 contender launch_peer(session& bench) {
-  cudaStream_t stream = cuda_stream(bench);
+  cudaStream_t stream = bench.cuda_stream();
   return {.name = "launch", .stream = stream, .run = [stream] { require(launch_empty(stream)); }};
 }
 

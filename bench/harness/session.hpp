@@ -33,6 +33,7 @@ class session {
 
   bool gpu() const { return device.backend == CBX_BACKEND_CUDA; }
   cbx_stream stream() const { return stream_.get(); }
+  cudaStream_t cuda_stream() const { return static_cast<cudaStream_t>(stream()); }
   std::shared_ptr<void> make_stream() const;
   void synchronize(cbx_stream stream) const;
 

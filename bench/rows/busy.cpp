@@ -109,12 +109,12 @@ void measure(session& bench, const shape& form, result& out) {
   }
 }
 
-std::vector<row> rows() {
+std::vector<row> busy_rows() {
   const shape form{up_pinned, 4096, 4 * kib};
   return {{form.name(), [form](session& bench, result& out) { measure(bench, form, out); }}};
 }
 
-const family busy{"busy", "copies beside a GPU full of compute", runs::in_check, rows};
+const family busy{"busy", "copies beside a GPU full of compute", runs::in_check, busy_rows};
 
 }  // namespace
 }  // namespace bench

@@ -28,7 +28,7 @@ void measure_growth(session& bench, const direction& way, result& out) {
                      static_cast<double>(cap) / mib);
 }
 
-std::vector<row> rows() {
+std::vector<row> growth_rows() {
   std::vector<row> all;
   all.reserve(all_directions.size());
   for (const direction& way : all_directions) {
@@ -38,7 +38,7 @@ std::vector<row> rows() {
   return all;
 }
 
-const family growth{"growth", "from ten chunks to ten million", runs::in_check, rows};
+const family growth{"growth", "from ten chunks to ten million", runs::in_check, growth_rows};
 
 }  // namespace
 }  // namespace bench

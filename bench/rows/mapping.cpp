@@ -196,7 +196,7 @@ void measure(session& bench, const mapping_row& form, result& out) {
   }
 }
 
-std::vector<row> rows() {
+std::vector<row> mapping_rows() {
   std::vector<row> all;
   for (const mapping_row form :
        {mapping_row{16, 32, 0}, {256, 64, 0}, {16, 32, 6}, {256, 64, 40}}) {
@@ -208,7 +208,7 @@ std::vector<row> rows() {
 }
 
 const family mapping{"mapping", "variables mapped and unmapped, beside libgomp", runs::in_check,
-                     rows};
+                     mapping_rows};
 
 }  // namespace
 }  // namespace bench

@@ -83,9 +83,9 @@ void measure(session& bench, result& out) {
   out.expect_faster("plan", better, 15);
 }
 
-std::vector<row> rows() { return {{"up pageable 1024 x 1 KiB tensors", measure}}; }
+std::vector<row> python_rows() { return {{"up pageable 1024 x 1 KiB tensors", measure}}; }
 
-const family python{"python", "the Python package beside torch", runs::in_check, rows};
+const family python{"python", "the Python package beside torch", runs::in_check, python_rows};
 
 }  // namespace
 }  // namespace bench

@@ -68,7 +68,7 @@ double time_fill(const ring_handle& ring, uint64_t* pinned, size_t round) {
 
 double time_launch(const session& bench) {
   const double start = now_us();
-  require(launch_empty(static_cast<cudaStream_t>(bench.stream())));
+  require(launch_empty(bench.cuda_stream()));
   bench.synchronize(bench.stream());
   return now_us() - start;
 }
@@ -205,14 +205,14 @@ void throughput(session& bench, result& out) {
     constexpr int launches = 2000;
     const double start = now_us();
     for (int n = 0; n < launches; ++n) {
-      require(launch_empty(static_cast<cudaStream_t>(bench.stream())));
+      require(launch_empty(bench.cuda_stream()));
     }
     bench.synchronize(bench.stream());
     out.figures.push_back({"launches", launches / (now_us() - start), "M/s"});
   }
 }
 
-std::vector<row> rows() {
+std::vector<row> ring_rows() {
   return {round_trip("round trip, 8 B, after a lull", 1),
           round_trip("round trip, 8 B, back to back", 100),
           writing_round_trip("round trip, writing 8 B of pinned memory, after a lull", 1),
@@ -224,7 +224,7 @@ std::vector<row> rows() {
 }
 
 const family registered{"ring", "commands to a resident kernel, against a launch for each",
-                        runs::in_check, rows};
+                        runs::in_check, ring_rows};
 
 }  // namespace
 }  // namespace bench

@@ -17,6 +17,9 @@ inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;
 inline constexpr std::size_t gib = 1024 * mib;
 inline constexpr std::size_t cache_line = 64;
+// The smallest that any supported system has.
+inline constexpr unsigned page_shift = 12;
+inline constexpr std::size_t page_size = std::size_t{1} << page_shift;
 inline constexpr address last_address = UINTPTR_MAX;
 
 // The values are the ABI's.

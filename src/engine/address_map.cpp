@@ -16,8 +16,6 @@
 namespace cbx::impl {
 namespace {
 
-constexpr address page_size = address_map::page_size;
-
 // The driver's own memory comes in aligned blocks of at least this size, and it calls the unused
 // bytes of those pageable too. So a page's edges say nothing until some address of the caller's in
 // the same block has proved to be pageable.

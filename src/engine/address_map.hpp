@@ -23,9 +23,6 @@ enum class page_trust : std::uint8_t {
 
 class address_map final : public boundaries {
  public:
-  static constexpr unsigned page_shift = 12;
-  static constexpr address page_size = address{1} << page_shift;
-
   void reset(context& target, bool capturing);
   // What is known of pages holds for one list only. Makes room for those of the next.
   void start_list(std::size_t chunks);

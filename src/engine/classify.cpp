@@ -36,7 +36,7 @@ constexpr std::size_t long_lists = 512;
       high = std::max(high, address_of(chunks[i].src));
     }
   }
-  const bool dense = low <= high && ((high - low) >> address_map::page_shift) < chunks.size() / 2;
+  const bool dense = low <= high && ((high - low) >> page_shift) < chunks.size() / 2;
   if (dense && stride == 1) {
     map.narrow_edges(low, high);
   }

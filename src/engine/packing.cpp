@@ -49,8 +49,6 @@ inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) 
 using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines, address next);
 
 #ifdef CBX_STREAMING_STORES
-constexpr std::size_t page_size = 4 * kib;
-
 template <void (*CopyLine)(std::byte*, const std::byte*)>
 void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, address next) {
   const std::size_t size = lines * cache_line;

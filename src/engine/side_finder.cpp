@@ -98,16 +98,15 @@ constexpr std::size_t look_ups_before_mapping = 4;
 }
 
 [[gnu::hot]] void side_finder::note_pageable(address at) {
-  constexpr address page = address_map::page_size;
   window_.pages = map_.pageable_pages(trust_);
   if (window_.solid_begin == window_.solid_end) {
-    window_.solid_begin = window_.solid_end = at & ~(page - 1);
+    window_.solid_begin = window_.solid_end = at & ~(page_size - 1);
   }
-  while (window_.solid_end < last_address - page && window_.pages(window_.solid_end)) {
-    window_.solid_end += page;
+  while (window_.solid_end < last_address - page_size && window_.pages(window_.solid_end)) {
+    window_.solid_end += page_size;
   }
-  while (window_.solid_begin > page && window_.pages(window_.solid_begin - page)) {
-    window_.solid_begin -= page;
+  while (window_.solid_begin > page_size && window_.pages(window_.solid_begin - page_size)) {
+    window_.solid_begin -= page_size;
   }
 }
 

@@ -11,7 +11,7 @@ namespace cbx::impl {
 namespace {
 
 // Far above any memory, and so far below SIZE_MAX that no sum of two wraps.
-constexpr std::size_t largest_block = std::size_t{1} << 56;
+constexpr std::size_t largest_extent = std::size_t{1} << 56;
 constexpr std::size_t largest_default_alignment = 16;
 
 void check_variable(const cbx_variable& one, std::size_t index) {
@@ -28,7 +28,7 @@ void check_variable(const cbx_variable& one, std::size_t index) {
     variable_item(index).refuse("alignment is {}, which is neither 0 nor a power of two",
                                 one.alignment);
   }
-  if (one.size > largest_block) {
+  if (one.size > largest_extent) {
     variable_item(index).refuse("size is {}, which is more than any memory holds", one.size);
   }
   if (one.size > last_address - at) {
@@ -152,7 +152,7 @@ class block_builder {
         round_up(extent.size + copy.aligned_at, copy.alignment) - copy.aligned_at;
     extent.size = offset + holder.size;
     extent.alignment = std::max(extent.alignment, copy.alignment);
-    if (extent.size > largest_block) {
+    if (extent.size > largest_extent) {
       variable_item(outer.index)
           .refuse("size {} makes the block larger than any memory", holder.size);
     }

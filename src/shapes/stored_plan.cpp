@@ -5,6 +5,7 @@
 #include "core/log.hpp"
 #include "engine/copy.hpp"
 #include "engine/execute.hpp"
+#include "planner/runs.hpp"
 #include "shapes/copy.hpp"
 #include "shapes/indices.hpp"
 
@@ -33,7 +34,7 @@ chunk hint_for(call& self, chunk_span hints) {
 // Packing in address order finds each page once.
 void sort_by_host(std::vector<chunk>& chunks, bool upload) {
   std::sort(chunks.begin(), chunks.end(), [upload](const chunk& a, const chunk& b) {
-    return upload ? address_of(a.src) < address_of(b.src) : address_of(a.dst) < address_of(b.dst);
+    return device_address(a, !upload) < device_address(b, !upload);
   });
 }
 

@@ -70,7 +70,8 @@ kernels::shape table_cutter::tiled(const pattern& one, address staged) const {
   kernels::shape form = one.form;
   form.staged = staged;
   const bool long_rows = form.row_size >= line_tiles_from;
-  form.tile_shift = long_rows ? kernels::line_shift : kernels::word_shift;
+  form.tile_shift =
+      static_cast<std::uint16_t>(long_rows ? kernels::line_shift : kernels::word_shift);
   const bool on_src = !on_device(one.src_side);
   const std::uint64_t tile = std::uint64_t{1} << form.tile_shift;
   const std::uint64_t grain = lowest_bit(tile | (staged_ ? form.row_size : grain_of(one, on_src)));

@@ -2,6 +2,7 @@
 #include <cbx/cbx.hpp>
 #include <numeric>
 
+#include "checked.hpp"
 #include "support/catch.hpp"
 #include "support/context.hpp"
 
@@ -9,9 +10,6 @@ namespace {
 
 namespace space = cbx::space;
 using cbx::test::contains;
-
-// CBX_FLAG_CHECK refuses a false promise.
-const cbx::options checked{.check = true};
 
 template <class First, class Second>
 void check_round_trip(cbx::stream_ref in) {

@@ -2,6 +2,7 @@
 #include <cbx/cbx.hpp>
 #include <numeric>
 
+#include "checked.hpp"
 #include "support/catch.hpp"
 
 namespace {
@@ -9,9 +10,6 @@ namespace {
 namespace space = cbx::space;
 using cbx::test::contains;
 using ints = std::vector<int>;
-
-// CBX_FLAG_CHECK refuses a false promise.
-const cbx::options checked{.check = true};
 
 template <class T>
 cbx::buffer<T, space::device> on_device(const std::vector<T>& values, cbx::stream_ref in) {

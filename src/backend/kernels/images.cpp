@@ -20,10 +20,10 @@ void run_on_cpu(const void* argument, unsigned blocks, unsigned /*threads*/) {
 #define CBX_DESCRIBE(name, shared_type, argument_type)                \
   kernel{&copy_kernels, "cbx_" #name, sizeof(kernels::argument_type), \
          run_on_cpu<kernels::shared_type, kernels::argument_type>},
-constexpr std::array table{CBX_COPY_KERNELS(CBX_DESCRIBE)};
+constexpr std::array catalogue{CBX_COPY_KERNELS(CBX_DESCRIBE)};
 
 }  // namespace
 
-constinit const kernel_image copy_kernels{cbx_copy_fatbin, table};
+constinit const kernel_image copy_kernels{cbx_copy_fatbin, catalogue};
 
 }  // namespace cbx::impl
