@@ -1,4 +1,5 @@
 // Strided and indexed copies, lists on the device, and plans.
+#include "engine/copy.hpp"
 #include "reporting.hpp"
 #include "shapes/copy.hpp"
 #include "shapes/indices.hpp"
@@ -77,6 +78,10 @@ cbx_status cbx_copy_strided(const cbx_view* dsts, const cbx_view* srcs, size_t c
   return reported_call(__func__, options, [&](const request& asked, outcome& result) {
     const thread_loan<shape_workspace> scratch;
     read_views(dsts, srcs, count, scratch->set);
+    if (const auto only = as_one_chunk(scratch->set);
+        only && asked == request{} && try_lone_copy(*only, stream, result)) {
+      return;
+    }
     copy_described(*scratch, nullptr, asked, stream, result);
   });
 }

@@ -18,10 +18,6 @@ plan make_plan(Create create) {
   return {made, cbx_plan_destroy};
 }
 
-cudaStream_t runtime_stream(const session& bench) {
-  return static_cast<cudaStream_t>(bench.stream());
-}
-
 // Times the contenders, and on a GPU the limit beside them.
 void race_to_limit(session& bench, std::vector<contender> contenders, const direction& way,
                    result& out) {
@@ -57,7 +53,7 @@ void measure_plan(session& bench, const shape& form, result& out) {
 
 // A contender that replays a graph of what another queues.
 contender replaying(const session& bench, contender original, const char* name) {
-  cudaStream_t stream = runtime_stream(bench);
+  cudaStream_t stream = bench.cuda_stream();
   cudaGraph_t graph = nullptr;
   require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   original.run();
@@ -251,17 +247,12 @@ void measure_faces(session& bench, size_t first_face, size_t faces, result& out)
   if (bench.gpu()) {
     contenders.push_back(copy.entry("3D", false, [&] {
       for (const cudaMemcpy3DParms& box : boxes) {
-        require(cudaMemcpy3DAsync(&box, runtime_stream(bench)));
+        require(cudaMemcpy3DAsync(&box, bench.cuda_stream()));
       }
     }));
   }
   race_to_limit(bench, contenders, down_pinned, out);
-  if (faces == 6) {
-    out.expect_faster("cbx", "3D", 3);
-  } else {
-    // "Never slower", as for lists: a contiguous face is the very same driver copy, once checked.
-    out.expect_within("cbx", "3D", 1.1, 1);
-  }
+  out.expect_faster("cbx", "3D", faces == 6 ? 3 : 1);
 }
 
 // Rows `pitch` apart on the device and dense on the host, by each mover.
@@ -309,7 +300,7 @@ row faces_row(const char* name, size_t first, size_t count) {
   return {name, [=](session& bench, result& out) { measure_faces(bench, first, count, out); }};
 }
 
-std::vector<row> rows() {
+std::vector<row> shapes_rows() {
   return {
       list_row("plan", {up_pinned, 65'536, 256}, measure_plan),
       list_row("plan", {.way = down_pinned, .count = 65'536, .size = kib, .smallest = 8},
@@ -345,7 +336,8 @@ std::vector<row> more_rows() {
   };
 }
 
-const family shapes{"shapes", "plans, graphs, indexed blocks and faces", runs::in_check, rows};
+const family shapes{"shapes", "plans, graphs, indexed blocks and faces", runs::in_check,
+                    shapes_rows};
 const family more{"described", "other shapes, with no target", runs::on_request, more_rows};
 
 }  // namespace

@@ -42,6 +42,15 @@ void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t coun
                     pattern_set& out);
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
 
+// What views come to, if that is one contiguous range on each side.
+inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
+  if (views.patterns.size() != 1 || views.patterns.data()->form.rows != 1) {
+    return std::nullopt;
+  }
+  const kernels::shape& form = views.patterns.data()->form;
+  return chunk{pointer_to(form.dst), pointer_to(form.src), form.row_size};
+}
+
 // Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
 // other there.
 void order_axes(pattern& one, pattern_set& set, role by);
