@@ -204,7 +204,7 @@ def empty(
     Freeing it may wait for the whole device, as cudaFree does, so allocate once and slice.
     """
     layout = _c_order(shape, dtype)
-    _flight.collect()
+    _flight.held.collect()
     with on_device(device):
         memory = Owned(_core.alloc(layout.nbytes, SPACES.code(space, "space")), _core.free)
         home = _core.device_current() if space in ("device", "managed") else ON_HOST

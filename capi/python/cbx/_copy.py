@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _flight
 from ._errors import refusal
 from ._indices import Indices, pack_indices
 from ._layout import ArrayLike, add_dense, add_word
-from ._options import Options, Report, pack_options, unpack_report
+from ._options import Options, Report, pack_options
 from ._streams import StreamLike
 from ._submit import choose_places, peek, submit, submit_at
 
@@ -31,7 +31,9 @@ def copy(
     """
     pairs = _core.Pairs(dsts, srcs)
     packed = pack_options(options, pairs)
-    return unpack_report(submit((pairs,), stream, lambda handle: pairs.copy(packed, handle)))
+    if stream is None and (report := _flight.held.try_at_home(pairs, pairs.copy, packed)):
+        return report
+    return submit((pairs,), stream, lambda handle: pairs.copy(packed, handle))
 
 
 def explain(
@@ -62,9 +64,7 @@ def copy_indexed(
     blocks = _core.Blocks(dsts, srcs)
     indices = pack_indices(blocks, dst_indices, src_indices, status)
     packed = pack_options(options, blocks)
-    return unpack_report(
-        submit((blocks,), stream, lambda handle: blocks.copy(indices, packed, handle))
-    )
+    return submit((blocks,), stream, lambda handle: blocks.copy(indices, packed, handle))
 
 
 def copy_device_list(
@@ -93,12 +93,8 @@ def copy_device_list(
         )
     used = add_word(held, count, "count", 8, False)
     packed = pack_options(options, held)
-    return unpack_report(
-        submit_at(
-            choose_places(held.homes(), stream),
-            (held,),
-            lambda handle: _core.copy_device_list(
-                rows.address, used, rows.shape[0], packed, handle
-            ),
-        )
+    return submit_at(
+        choose_places(held.homes(), stream),
+        (held,),
+        lambda handle: _core.copy_device_list(rows.address, used, rows.shape[0], packed, handle),
     )

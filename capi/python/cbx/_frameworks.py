@@ -2,6 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from ._layout import ON_HOST
@@ -10,6 +11,8 @@ from ._layout import ON_HOST
 class Framework(ABC):
     def __init__(self, module: Any) -> None:
         self.module = module
+        # A quicker way to a device's current stream, for use during one call.
+        self.current_handle: Callable[[int], int] = lambda device: self.current_stream(device)[0]
 
     @abstractmethod
     def current_stream(self, device: int) -> tuple[int, object]:
@@ -21,10 +24,17 @@ class Framework(ABC):
 
 
 class Torch(Framework):
-    def current_stream(self, device: int) -> tuple[int, object]:
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
         # The public call builds an object, which takes several microseconds.
-        raw = getattr(self.module._C, "_cuda_getCurrentRawStream", None)
-        return raw(device) if raw else self.module.cuda.current_stream(device).cuda_stream, None
+        self.current_handle = getattr(
+            module._C,
+            "_cuda_getCurrentRawStream",
+            lambda device: module.cuda.current_stream(device).cuda_stream,
+        )
+
+    def current_stream(self, device: int) -> tuple[int, object]:
+        return self.current_handle(device), None
 
     def current_device(self) -> int:
         cuda = self.module.cuda

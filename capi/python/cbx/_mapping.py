@@ -13,7 +13,7 @@ from ._constants import KINDS, MODES, Kind, Mode, Route
 from ._devices import on_device
 from ._errors import refusal
 from ._layout import ON_HOST, ArrayLike, Layout, add_dense
-from ._options import Options, PackedReport, Report, pack_options, unpack_report
+from ._options import Options, Report, pack_options
 from ._owned import Owned
 from ._spaces import space_of
 from ._streams import Place, StreamLike, place_of
@@ -101,7 +101,7 @@ class Mapping:
         )
         self._owned = Owned(handle, _discard(place), held)
         self._ended = False
-        self.report = unpack_report(report)
+        self.report = report
 
         def on_the_device(layout: Layout, address: int) -> Array:
             moved = Layout(address, *layout[1:5], place.device, False)
@@ -142,7 +142,7 @@ class Mapping:
     def unmap(self, *, stream: StreamLike | None = None) -> Report:
         """Downloads the "from" and "tofrom" variables, and frees the block in stream order."""
 
-        def end(mapping: int, at: int) -> PackedReport:
+        def end(mapping: int, at: int) -> Report:
             report = _core.unmap(mapping, self._options, at)
             self._forget()
             return report
@@ -173,15 +173,13 @@ class Mapping:
     def _places_for(self, stream: StreamLike | None) -> list[Place]:
         return self._places if stream is None else [place_of(stream, self._places[0].device)]
 
-    def _run(self, stream: StreamLike | None, work: Callable[[int, int], PackedReport]) -> Report:
+    def _run(self, stream: StreamLike | None, work: Callable[[int, int], Report]) -> Report:
         with self._lock:
             if self._ended:
                 raise refusal("the mapping has ended")
-            return unpack_report(
-                submit_at(
-                    self._places_for(stream),
-                    (self._held,),
-                    lambda at: work(self._owned.handle, at),
-                    self._owned,
-                )
+            return submit_at(
+                self._places_for(stream),
+                (self._held,),
+                lambda at: work(self._owned.handle, at),
+                self._owned,
             )

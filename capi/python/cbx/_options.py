@@ -1,6 +1,5 @@
 """The options of a copy, and its report."""
 
-import functools
 from typing import NamedTuple, TypedDict
 
 from . import _core
@@ -9,7 +8,6 @@ from ._errors import refusal
 from ._layout import ArrayLike, add_dense
 
 PackedOptions = tuple[int, int, int, int, int, int, int]
-PackedReport = tuple[int, int, int, int, int, int, int]
 
 
 class Options(TypedDict, total=False):
@@ -36,11 +34,7 @@ class Report(NamedTuple):
     staged_bytes: int
 
 
-_routes_of = functools.cache(ROUTES.words_of_bits)
-
-
-def unpack_report(packed: PackedReport) -> Report:
-    return Report(_routes_of(packed[0]), *packed[1:])
+_core.report_as(Report, tuple(map(ROUTES.words_of_bits, range(1 << len(ROUTES.codes)))))
 
 
 def pack_options(options: Options, held: _core.Operands) -> PackedOptions:

@@ -10,10 +10,10 @@ from ._copy import Arrays
 from ._errors import refusal
 from ._indices import Indices, pack_indices
 from ._layout import ArrayLike
-from ._options import Options, Report, pack_options, unpack_report
+from ._options import Options, Report, pack_options
 from ._owned import Owned
 from ._streams import StreamLike
-from ._submit import lone_home, peek, submit
+from ._submit import peek, submit
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -33,7 +33,6 @@ class _Planned:
         arrays = self._read(dsts, srcs)
         packed = pack_options(options, arrays)
         handle = peek(arrays, stream, lambda handle: arrays.plan(packed, handle))
-        self._home = lone_home(arrays)
         self._mappings = mapping_owners(dsts) | mapping_owners(srcs)
         self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _core.plan_destroy), arrays
 
@@ -67,16 +66,11 @@ class Plan(_Planned):
     def launch(self, *, stream: StreamLike | None = None) -> Report:
         """Copies, in the stream that `copy` would choose now."""
         plan, arrays = self._open()
-        # What `submit` comes to in the usual case, 10 microseconds sooner.
-        if stream is None and self._home and (device := self._home[1]) == _core.device_current():
-            current, _owner = self._home[0].current_stream(device)
-            try:
-                return unpack_report(_core.plan_launch(plan.handle, current))
-            finally:
-                _flight.hold(current, device, (arrays,), None)
-        return unpack_report(
-            submit((arrays,), stream, lambda handle: _core.plan_launch(plan.handle, handle))
-        )
+        if stream is None and (
+            report := _flight.held.try_at_home(arrays, _core.plan_launch, plan.handle)
+        ):
+            return report
+        return submit((arrays,), stream, lambda handle: _core.plan_launch(plan.handle, handle))
 
 
 class IndexedPlan(_Planned):
@@ -96,10 +90,8 @@ class IndexedPlan(_Planned):
         plan, arrays = self._open()
         held = _core.Operands()
         indices = pack_indices(held, dst_indices, src_indices, status)
-        return unpack_report(
-            submit(
-                (arrays, held),
-                stream,
-                lambda handle: _core.plan_launch_indexed(plan.handle, indices, handle),
-            )
+        return submit(
+            (arrays, held),
+            stream,
+            lambda handle: _core.plan_launch_indexed(plan.handle, indices, handle),
         )

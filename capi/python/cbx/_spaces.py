@@ -42,5 +42,5 @@ def can_use_space(executor: Executor, space: Space, device: int = 0) -> Access:
 
 def trim() -> None:
     """Gives back the memory that cbx has cached. May wait for the whole device."""
-    _flight.collect()
+    _flight.held.collect()
     _core.trim()

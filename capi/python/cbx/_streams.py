@@ -112,7 +112,7 @@ def synchronize(stream: StreamLike | None = None) -> None:
     place = place_of(stream)
     with on_device(place.device):
         _core.stream_sync(place.stream)
-    _flight.collect()
+    _flight.held.collect()
 
 
 def warm_up(stream: StreamLike | None = None) -> None:

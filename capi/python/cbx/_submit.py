@@ -41,12 +41,6 @@ def choose_places(homes: Homes, stream: StreamLike | None) -> list[Place]:
     return [place_of(None, first_device)]
 
 
-def lone_home(held: _core.Operands) -> tuple[Framework, int] | None:
-    """The framework and device whose current stream is all that work on these arrays needs."""
-    found = [(owner, device) for owner, device in held.homes() if owner and device != ON_HOST]
-    return found[0] if len(found) == 1 and not held.awaited() else None
-
-
 def _current_place(framework: Framework, device: int) -> Place:
     stream, owner = framework.current_stream(device)
     return Place(stream, device, owner)
@@ -60,7 +54,7 @@ def peek(held: _core.Operands, stream: StreamLike | None, ask: Callable[[int], R
 
 
 def submit(
-    groups: Sequence[_core.Operands],
+    groups: tuple[_core.Operands, ...],
     stream: StreamLike | None,
     work: Callable[[int], Result],
     keeps: object = None,
@@ -87,7 +81,7 @@ def submit(
 
 def submit_at(
     places: Sequence[Place],
-    groups: Sequence[_core.Operands],
+    groups: tuple[_core.Operands, ...],
     work: Callable[[int], Result],
     keeps: object = None,
 ) -> Result:
@@ -108,6 +102,6 @@ def submit_at(
             raise
         finally:
             if queued:
-                _flight.hold(here.stream, here.device, groups, keeps)
+                _flight.held.hold(here.stream, here.device, groups, keeps)
                 for other in others:
                     order_places(here, other)

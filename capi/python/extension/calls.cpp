@@ -45,23 +45,6 @@ bool is_done(cbx_status status) {
   return status == CBX_OK;
 }
 
-// Leaves `event` null where there is nothing to wait for: the stream is idle or capturing.
-cbx_status mark_stream(cbx_stream stream, cbx_event* event) {
-  const cbx_status state = cbx_stream_query(stream);
-  if (state != CBX_ERROR_NOT_READY) {
-    return state == CBX_ERROR_UNSUPPORTED ? CBX_OK : state;
-  }
-  if (cbx_event_create(event) == CBX_OK) {
-    if (cbx_event_record(*event, stream) == CBX_OK) {
-      return CBX_OK;
-    }
-    cbx_event_destroy(*event);
-  }
-  // The stream is of a context that the thread cannot make events in.
-  *event = nullptr;
-  return cbx_stream_sync(stream);
-}
-
 void bind_streams(nb::module_& module) {
   module.def("stream_create", [] { return address_of(fetch<cbx_stream>(cbx_stream_create)); });
   module.def("stream_done", [](address stream) {
@@ -72,11 +55,6 @@ void bind_streams(nb::module_& module) {
   });
   module.def("stream_device",
              [](address stream) { return fetch<int32_t>(cbx_stream_device, pointer(stream)); });
-  module.def("stream_mark", [](address stream) {
-    return address_of(fetch<cbx_event>(mark_stream, pointer(stream)));
-  });
-  module.def("event_done",
-             [](address event) { return is_done(without_gil(cbx_event_query, pointer(event))); });
   bind_plain(module, "stream_sync", cbx_stream_sync);
   bind_plain(module, "stream_destroy", cbx_stream_destroy);
   bind_plain(module, "stream_wait_event", cbx_stream_wait_event);
@@ -146,9 +124,9 @@ nb::tuple map_variables(const nb::list& packed, bool with_table, const nb::tuple
   std::vector<void*> places(variables.size());
   void* table = nullptr;
   cbx_mapping* made = nullptr;
-  const nb::tuple report = asked.finish(without_gil(cbx_map, variables.data(), variables.size(),
-                                                    asked.options(), pointer(stream), places.data(),
-                                                    with_table ? &table : nullptr, &made));
+  const nb::object report = asked.finish(
+      without_gil(cbx_map, variables.data(), variables.size(), asked.options(), pointer(stream),
+                  places.data(), with_table ? &table : nullptr, &made));
   nb::list addresses;
   for (void* place : places) {
     addresses.append(address_of(place));
@@ -270,6 +248,8 @@ NB_MODULE(_core, module) {
   module.attr("header_version") = CBX_VERSION;
   bind_operands(module);
   bind_copies(module);
+  bind_reports(module);
+  bind_flight(module);
   bind_streams(module);
   bind_memory(module);
   bind_information(module);

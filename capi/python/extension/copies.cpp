@@ -1,6 +1,4 @@
 // Lists of arrays as the library's chunks, views and tensor pairs, and the calls that take them.
-#include <algorithm>
-
 #include "look_ahead.hpp"
 #include "operands.hpp"
 
@@ -28,14 +26,20 @@ struct array_pair {
         dst.element_size != src.element_size) {
       mismatch("type", dst.type, src.type);
     }
-    if (!std::equal(dst.shape.data() + first, dst.shape.data() + dst.rank, src.shape.data() + first,
-                    src.shape.data() + src.rank)) {
+    bool alike = dst.rank == src.rank;
+    for (std::size_t axis = first; alike && axis < dst.rank; ++axis) {
+      alike = dst.shape[axis] == src.shape[axis];
+    }
+    if (!alike) {
       mismatch(what, dst.shape_tuple(first), src.shape_tuple(first));
     }
   }
 
   // Whether the dimensions from `first` on are one range, in the same order on both sides.
   bool flat(std::size_t first) const {
+    if (dst.c_order && src.c_order) {
+      return true;
+    }
     for (std::size_t axis = first; axis < dst.rank; ++axis) {
       if (dst.shape[axis] > 1 && dst.strides[axis] != src.strides[axis]) {
         return dst.bytes(first) == 0;
@@ -70,9 +74,7 @@ void for_each_pair(operands& held, nb::handle dsts, nb::handle srcs, Visit visit
   const look_ahead dsts_ahead(to);
   const look_ahead srcs_ahead(from);
   for (std::size_t item = 0; item < to.size(); ++item) {
-    dsts_ahead.pass(item);
-    srcs_ahead.pass(item);
-    add(to[item], {"dsts", item}, from[item], {"srcs", item});
+    add(dsts_ahead.take(item), {"dsts", item}, srcs_ahead.take(item), {"srcs", item});
   }
 }
 
@@ -101,9 +103,9 @@ class pairs : public operands {
       pair.require_alike("shape", 0);
       uploads_ = uploads_ && pair.src.device == on_host && pair.dst.device != on_host;
       downloads_ = downloads_ && pair.dst.device == on_host && pair.src.device != on_host;
-      bytes_ += pair.dst.bytes();
+      bytes_ += pair.dst.size;
       if (pair.flat(0)) {
-        chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.bytes()});
+        chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.size});
         return;
       }
       if (!strided()) {
@@ -118,7 +120,7 @@ class pairs : public operands {
     }
   }
 
-  nb::tuple copy(const nb::tuple& options, address stream) const {
+  nb::object copy(const nb::tuple& options, address stream) const {
     request asked(options);
     promise_pageable(*asked.options(), pointer(stream));
     return asked.finish(strided() ? without_gil(cbx_copy_strided, dsts_.data(), srcs_.data(),
@@ -128,7 +130,7 @@ class pairs : public operands {
   }
 
   address plan(const nb::tuple& options, address stream) {
-    hold_storages(0);
+    hold_storages();
     request asked(options);
     cbx_plan* made = nullptr;
     asked.finish(strided() ? without_gil(cbx_plan_create_strided, dsts_.data(), srcs_.data(),
@@ -249,7 +251,7 @@ class blocks : public operands {
     });
   }
 
-  nb::tuple copy(const nb::tuple& packed, const nb::tuple& options, address stream) const {
+  nb::object copy(const nb::tuple& packed, const nb::tuple& options, address stream) const {
     request asked(options);
     const cbx_indices indices = indices_of(packed);
     return asked.finish(without_gil(cbx_copy_indexed, tensors_.data(), tensors_.size(), &indices,
@@ -257,7 +259,7 @@ class blocks : public operands {
   }
 
   address plan(const nb::tuple& options, address stream) {
-    hold_storages(0);
+    hold_storages();
     request asked(options);
     cbx_plan* made = nullptr;
     asked.finish(without_gil(cbx_plan_create_indexed, tensors_.data(), tensors_.size(),
@@ -269,21 +271,21 @@ class blocks : public operands {
   std::vector<cbx_tensor_pair> tensors_;
 };
 
-nb::tuple launch(address plan, address stream) {
+nb::object launch(address plan, address stream) {
   request asked;
   return asked.finish(
       without_gil(cbx_plan_launch, pointer<cbx_plan>(plan), asked.report(), pointer(stream)));
 }
 
-nb::tuple launch_indexed(address plan, const nb::tuple& packed, address stream) {
+nb::object launch_indexed(address plan, const nb::tuple& packed, address stream) {
   request asked;
   const cbx_indices indices = indices_of(packed);
   return asked.finish(without_gil(cbx_plan_launch_indexed, pointer<cbx_plan>(plan), &indices,
                                   asked.report(), pointer(stream)));
 }
 
-nb::tuple copy_device_list(address chunks, address count, std::size_t capacity,
-                           const nb::tuple& options, address stream) {
+nb::object copy_device_list(address chunks, address count, std::size_t capacity,
+                            const nb::tuple& options, address stream) {
   request asked(options);
   return asked.finish(without_gil(cbx_copy_device_list, pointer<cbx_chunk>(chunks),
                                   pointer<std::uint64_t>(count), capacity, asked.options(),

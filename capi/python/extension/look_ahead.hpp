@@ -10,7 +10,7 @@ namespace cbx::python {
 
 class look_ahead {
  public:
-  // Does nothing later, unless torch confirms where the first array keeps its record.
+  // Fetches nothing, unless torch confirms where the first array keeps its record.
   explicit look_ahead(const nb::tuple& arrays) : arrays_(arrays.ptr()), count_(arrays.size()) {
     if (count_ < fewest) {
       return;
@@ -24,9 +24,9 @@ class look_ahead {
     }
   }
 
-  void pass(std::size_t item) const {
+  nb::handle take(std::size_t item) const {
     if (!type_ || item + 3 * step >= count_) {
-      return;
+      return at(item);
     }
     __builtin_prefetch(at(item + 3 * step));
     if (PyObject* const later = at(item + 2 * step); type_.is(nb::handle(later).type())) {
@@ -37,6 +37,7 @@ class look_ahead {
         type_.is(nb::handle(soon).type()) && record_of(soon) != 0) {
       fetch(word_at(record_of(soon) + storage_offset), storage_size);
     }
+    return at(item);
   }
 
  private:

@@ -17,13 +17,6 @@ nb::object from_readers(const char* name) {
   return nb::getattr(module, name);
 }
 
-nb::object checked(PyObject* result) {
-  if (result == nullptr) {
-    throw nb::python_error();
-  }
-  return nb::steal(result);
-}
-
 // Calls the type's descriptor itself where it can, since the search for it takes as long again.
 bool requires_grad(nb::handle descriptor, nb::handle tensor) {
   const PyTypeObject* const kind = Py_TYPE(descriptor.ptr());
@@ -61,14 +54,17 @@ void set_dimensions(int rank, const Index* shape, const Index* strides, std::siz
   }
   out.rank = static_cast<std::size_t>(rank);
   auto packed = static_cast<std::ptrdiff_t>(out.element_size);
+  out.c_order = true;
   for (std::size_t axis = out.rank; axis-- > 0;) {
     out.shape[axis] = static_cast<std::size_t>(shape[axis]);
     out.strides[axis] =
         strides != nullptr ? strides[axis] * static_cast<std::ptrdiff_t>(stride_unit) : packed;
+    out.c_order = out.c_order && (out.strides[axis] == packed || shape[axis] == 1);
     if (shape[axis] < 0 || __builtin_mul_overflow(packed, shape[axis], &packed)) {
       refuse("its shape is negative or too large");
     }
   }
+  out.size = static_cast<std::size_t>(packed);
 }
 
 void read_tensor(const dlpack::dltensor& tensor, layout& out) {
@@ -166,6 +162,9 @@ std::size_t layout::bytes(std::size_t first) const {
 
 // Each step looks for the dimension whose stride is all that the dimensions so far cover.
 bool layout::dense(std::size_t first) const {
+  if (c_order) {
+    return true;
+  }
   const std::size_t total = bytes(first);
   for (std::size_t covered = element_size; covered < total;) {
     std::size_t axis = first;
@@ -223,6 +222,15 @@ nb::list operands::homes() const {
   return all;
 }
 
+const operands::home* operands::lone_home() const {
+  const auto has_stream = [](const home& each) {
+    return !each.first.is_none() && each.second != on_host;
+  };
+  return std::count_if(homes_.begin(), homes_.end(), has_stream) == 1 && awaited_.size() == 0
+             ? &*std::find_if(homes_.begin(), homes_.end(), has_stream)
+             : nullptr;
+}
+
 const operands::reader& operands::reader_of(nb::handle array) {
   const nb::handle type = array.type();
   for (const reader& known : readers_) {
@@ -266,8 +274,8 @@ void operands::read(nb::handle array, bool written, layout& out) {
   if (out.device != on_host && !how.order.is_none()) {
     awaited_.append(nb::make_tuple(how.order, array));
   }
-  if (std::none_of(homes_.begin(), homes_.end(), [&](const auto& home) {
-        return home.first.is(how.framework) && home.second == out.device;
+  if (std::none_of(homes_.begin(), homes_.end(), [&](const home& each) {
+        return each.first.is(how.framework) && each.second == out.device;
       })) {
     homes_.emplace_back(how.framework, out.device);
   }
@@ -306,37 +314,37 @@ void operands::check_tensor(const reader& how, nb::handle tensor, const layout& 
                             bool written) {
   constexpr address largest_offset = address{1} << 40;
   const bool tracked = written && how.requires_grad && requires_grad(how.requires_grad, tensor);
-  if (tracked || found.complex || !found.dense() || found.bytes() == found.element_size ||
+  if (tracked || found.complex || !found.dense() || found.size == found.element_size ||
       (found.device != on_host && address_of(found.data) < largest_offset)) {
     how.inspect(tensor, tracked);
   }
 }
 
-void operands::hold_storages(address event) {
+bool operands::hold_storages(cbx_event event) {
   constexpr std::size_t between_queries = 64;  // a query costs as much as ten storages
   static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
   while (!tensors_.empty()) {
-    if (event != 0 && tensors_.size() % between_queries == 0 &&
-        without_gil(cbx_event_query, pointer(event)) == CBX_OK) {
-      return;
+    if (event != nullptr && tensors_.size() % between_queries == 0 &&
+        without_gil(cbx_event_query, event) == CBX_OK) {
+      return false;
     }
     owners_.push_back(checked(PyObject_CallMethodNoArgs(tensors_.back().ptr(), untyped_storage)));
     tensors_.pop_back();
   }
+  return true;
 }
 
 void bind_operands(nb::module_& module) {
   nb::class_<operands>(module, "Operands")
       .def(nb::init<>())
       .def("homes", &operands::homes)
-      .def("hold_storages", &operands::hold_storages)
       .def("awaited", &operands::awaited)
       .def(
           "add",
           [](operands& self, nb::handle array, const char* name, bool written, nb::handle item) {
             const layout found = self.add(
                 array, {name, item.is_none() ? no_item : nb::cast<std::uint64_t>(item)}, written);
-            self.hold_storages(0);
+            self.hold_storages();
             return nb::make_tuple(address_of(found.data), found.type, found.element_size,
                                   found.shape_tuple(),
                                   tuple_of(found.strides.data(), found.strides.data() + found.rank),

@@ -19,12 +19,14 @@ struct layout {
   std::size_t rank = 0;
   std::array<std::size_t, CBX_MAX_RANK> shape;
   std::array<std::ptrdiff_t, CBX_MAX_RANK> strides;  // in bytes
+  std::size_t size = 0;                              // of all the elements, in bytes
+  bool c_order = false;  // they are dense, and the last dimension runs fastest
   int device = on_host;
   bool read_only = false;
   bool complex = false;  // known only of DLPack's types
 
   // These two look at the dimensions from `first` on. Dense elements fill one range, in any order.
-  std::size_t bytes(std::size_t first = 0) const;
+  std::size_t bytes(std::size_t first) const;
   bool dense(std::size_t first = 0) const;
 
   nb::tuple shape_tuple(std::size_t first = 0) const;
@@ -41,6 +43,8 @@ struct label {
 // The arrays of one call.
 class operands {
  public:
+  using home = std::pair<nb::handle, int>;  // a framework or None, and a device
+
   operands() = default;
   operands(const operands&) = delete;
   operands& operator=(const operands&) = delete;
@@ -51,11 +55,13 @@ class operands {
 
   // A torch tensor can be given other memory (`tensor.data = ...`), so whatever outlasts the call
   // must hold storages instead. That costs as much as the rest of the reading and is no use once
-  // the copy is over, so it stops if `event`, unless null, has passed.
-  void hold_storages(address event);
+  // the copy is over, so it stops and returns false if `event`, unless null, has passed.
+  bool hold_storages(cbx_event event = nullptr);
 
-  // Each (framework, device) that holds an array, in the order met.
+  // Each home that holds an array, in the order met.
   nb::list homes() const;
+  // The one whose current stream is all that work on these arrays needs, or null.
+  const home* lone_home() const;
   // An (order, array) for each device array whose producer must be told the stream.
   nb::list awaited() const { return awaited_; }
 
@@ -78,7 +84,7 @@ class operands {
   static void check_tensor(const reader& how, nb::handle tensor, const layout& found, bool written);
 
   std::vector<reader> readers_;
-  std::vector<std::pair<nb::handle, int>> homes_;
+  std::vector<home> homes_;
   nb::list awaited_;
   std::vector<nb::object> owners_;
   std::vector<nb::object> tensors_;

@@ -43,6 +43,14 @@ inline void check(cbx_status status, std::uint64_t item = no_item) {
   }
 }
 
+// Takes the new reference that a function of Python's C API returned.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal(result);
+}
+
 // Any call that reaches the driver can block behind another thread's, so none holds the GIL.
 template <class... Parameters, class... Arguments>
 cbx_status without_gil(cbx_status (*function)(Parameters...), Arguments... arguments) {
@@ -61,6 +69,9 @@ Struct sized() {
   blank.struct_size = sizeof blank;
   return blank;
 }
+
+// Runs no Python code, so a Ctrl-C cannot come between a call and its result.
+nb::object report_of(const cbx_report& report);
 
 // The options of one call, from the tuple that _options.py packs, and its report.
 class request {
@@ -86,12 +97,10 @@ class request {
   cbx_options* options() { return &options_; }
   cbx_report* report() { return &report_; }
 
-  // Throws, or gives the fields of a cbx.Report.
-  nb::tuple finish(cbx_status status) const {
+  // Throws, or gives a cbx.Report.
+  nb::object finish(cbx_status status) const {
     check(status, report_.failed_chunk);
-    return nb::make_tuple(report_.routes, report_.transfers, report_.batch_calls,
-                          report_.kernel_launches, report_.runs, report_.coalesced_chunks,
-                          report_.staged_bytes);
+    return report_of(report_);
   }
 
  private:
@@ -101,5 +110,7 @@ class request {
 
 void bind_operands(nb::module_& module);
 void bind_copies(nb::module_& module);
+void bind_reports(nb::module_& module);
+void bind_flight(nb::module_& module);
 
 }  // namespace cbx::python
