@@ -1,6 +1,7 @@
 """Which stream a copy takes, and how long its memory lives."""
 
 import contextlib
+import gc
 import sys
 import threading
 import time
@@ -144,6 +145,30 @@ def test_memory_lives_until_the_stream_has_passed_and_no_longer(planned, stream)
         assert alive() is not None
     eventually(lambda: alive() is None)  # with no further call
     same(fetched(dst), VALUES)
+
+
+def test_memory_is_let_go_after_the_watcher_has_rested(torch, stream):
+    dst, torch.streams[0] = torch.Tensor(blank("device")), stream.handle
+    for _ in range(2):
+        src = VALUES.copy()
+        alive = weakref.ref(src)
+        with gate(stream.handle):
+            cbx.copy(dst, src, order="stream")
+            del src
+            assert alive() is not None
+        eventually(lambda alive=alive: alive() is None)
+        time.sleep(0.1)
+
+
+@pytest.mark.parametrize("given", [False, True], ids=["current", "given"])
+def test_a_refused_copy_holds_nothing(given, torch, stream):
+    dst, src = torch.Tensor(blank("device")), bytearray(VALUES)
+    torch.streams[0] = stream.handle
+    with gate(stream.handle):
+        with pytest.raises(cbx.InvalidArgumentError, match="overlap"):
+            cbx.copy([dst, dst], [src, src], stream=stream if given else None, check=True)
+        gc.collect()
+        src.clear()
 
 
 def test_a_held_stream_does_not_delay_anothers_memory(stream):

@@ -119,12 +119,26 @@ def freed_view():
         (lambda: torch.ones(4).to_sparse(), ""),
         (lambda: torch.ones(4, device="meta"), ""),
         (lambda: torch.ones(4, requires_grad=True), "requires grad"),
+        (lambda: torch.ones(8, requires_grad=True)[4:], "requires grad"),
+        (lambda: torch.ones(4, requires_grad=True) * 2, "requires grad"),
+        (lambda: torch.nn.Parameter(torch.ones(4, device="cuda")), "requires grad"),
         (lambda: torch.ones(4).half(), "has type float16"),
     ],
 )
 def test_refusals(make, message):
     with pytest.raises(cbx.InvalidArgumentError, match=rf"dsts\[1\].*{message}"):
         cbx.copy([torch.ones(4), make()], [torch.ones(4), torch.ones(4)])
+
+
+def test_a_long_list_follows_each_tensors_requires_grad():
+    dsts, srcs = [torch.zeros(4, device="cuda") for _ in range(99)], list(torch.rand(99, 4))
+    dsts[70].requires_grad_()
+    with pytest.raises(cbx.InvalidArgumentError, match=r"dsts\[70\]: it requires grad"):
+        cbx.copy(dsts, srcs)
+    dsts[70].requires_grad_(False)
+    srcs[50] = srcs[50].numpy()
+    cbx.copy(dsts, srcs)
+    same(torch.stack(dsts).cpu().numpy(), np.stack(srcs))
 
 
 def test_parameters_under_no_grad():

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from . import _core
 from ._layout import ON_HOST
 
 
@@ -39,6 +40,18 @@ class Torch(Framework):
     def current_device(self) -> int:
         cuda = self.module.cuda
         return int(cuda.current_device()) if cuda.is_initialized() else ON_HOST
+
+    def has_known_records(self) -> bool:
+        """Whether a tensor's record, and its autograd data, are where the extension would look."""
+        try:
+            tensor = self.module.empty(1, dtype=self.module.float32, device="cpu")
+            return (
+                tensor._cdata == _core.torch_record_of(tensor)
+                and not _core.torch_may_require_grad(tensor)
+                and _core.torch_may_require_grad(tensor.requires_grad_())
+            )
+        except (AttributeError, RuntimeError):
+            return False
 
     def export(self, tensor: Any) -> object:
         """For versions before 2.10, which lack DLPack's C exchange table."""

@@ -24,6 +24,7 @@ class Reader(NamedTuple):
     inspect: Callable[[Any, bool], None] | None = None
     exchange: object = None  # DLPack's C table, which spares `describe`
     tries_buffer: bool = False  # so does the buffer protocol
+    known_records: bool = False  # see torch_records.hpp
     grad_enabled: Callable[[], bool] = bool
 
 
@@ -41,6 +42,7 @@ def reader_for(kind: Any) -> Reader:
             framework,
             inspect=framework.inspect,
             exchange=getattr(kind, "__dlpack_c_exchange_api__", None),
+            known_records=framework.has_known_records(),
             grad_enabled=torch.is_grad_enabled,
         )
     if cupy and cupy.ndarray in kind.__mro__:

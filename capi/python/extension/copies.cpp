@@ -1,5 +1,4 @@
 // Lists of arrays as the library's chunks, views and tensor pairs, and the calls that take them.
-#include "look_ahead.hpp"
 #include "operands.hpp"
 
 namespace cbx::python {
@@ -71,10 +70,10 @@ void for_each_pair(operands& held, nb::handle dsts, nb::handle srcs, Visit visit
            std::to_string(from.size()));
   }
   held.reserve(2 * to.size());
-  const look_ahead dsts_ahead(to);
-  const look_ahead srcs_ahead(from);
   for (std::size_t item = 0; item < to.size(); ++item) {
-    add(dsts_ahead.take(item), {"dsts", item}, srcs_ahead.take(item), {"srcs", item});
+    held.look_ahead(to, item);
+    held.look_ahead(from, item);
+    add(item_of(to, item), {"dsts", item}, item_of(from, item), {"srcs", item});
   }
 }
 

@@ -226,7 +226,7 @@ const operands::home* operands::lone_home() const {
   const auto has_stream = [](const home& each) {
     return !each.first.is_none() && each.second != on_host;
   };
-  return std::count_if(homes_.begin(), homes_.end(), has_stream) == 1 && awaited_.size() == 0
+  return std::count_if(homes_.begin(), homes_.end(), has_stream) == 1 && awaited_.empty()
              ? &*std::find_if(homes_.begin(), homes_.end(), has_stream)
              : nullptr;
 }
@@ -239,10 +239,10 @@ const operands::reader& operands::reader_of(nb::handle array) {
     }
   }
   const auto fields = nb::cast<nb::tuple>(from_readers("reader_for")(type));
-  const nb::object grad_enabled = fields[6];
+  const nb::object grad_enabled = fields[7];
   return readers_.emplace_back(
       reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3], exchange_of(fields[4]),
-             nb::cast<bool>(fields[5]),
+             nb::cast<bool>(fields[5]), nb::cast<bool>(fields[6]),
              nb::cast<bool>(grad_enabled()) ? nb::getattr(type, "requires_grad") : nb::object()});
 }
 
@@ -313,7 +313,9 @@ bool operands::read_buffer(nb::handle array, layout& out) {
 void operands::check_tensor(const reader& how, nb::handle tensor, const layout& found,
                             bool written) {
   constexpr address largest_offset = address{1} << 40;
-  const bool tracked = written && how.requires_grad && requires_grad(how.requires_grad, tensor);
+  const bool tracked = written && how.requires_grad &&
+                       (!how.known_records || torch_records::may_require_grad(tensor)) &&
+                       requires_grad(how.requires_grad, tensor);
   if (tracked || found.complex || !found.dense() || found.size == found.element_size ||
       (found.device != on_host && address_of(found.data) < largest_offset)) {
     how.inspect(tensor, tracked);
@@ -335,6 +337,8 @@ bool operands::hold_storages(cbx_event event) {
 }
 
 void bind_operands(nb::module_& module) {
+  module.def("torch_record_of", torch_records::record_of);
+  module.def("torch_may_require_grad", torch_records::may_require_grad);
   nb::class_<operands>(module, "Operands")
       .def(nb::init<>())
       .def("homes", &operands::homes)

@@ -7,6 +7,7 @@
 
 #include "dlpack.hpp"
 #include "support.hpp"
+#include "torch_records.hpp"
 
 namespace cbx::python {
 
@@ -52,6 +53,14 @@ class operands {
 
   void reserve(std::size_t arrays) { tensors_.reserve(arrays); }
   layout add(nb::handle array, label called, bool written);
+  // Prepares for adding the arrays that follow `item`.
+  void look_ahead(const nb::tuple& arrays, std::size_t item) const {
+    for (const reader& known : readers_) {
+      if (known.known_records) {
+        torch_records::look_ahead(arrays, item, known.type);
+      }
+    }
+  }
 
   // A torch tensor can be given other memory (`tensor.data = ...`), so whatever outlasts the call
   // must hold storages instead. That costs as much as the rest of the reading and is no use once
@@ -75,6 +84,7 @@ class operands {
     nb::object inspect;  // torch only
     const dlpack::exchange_api* exchange;
     bool tries_buffer;
+    bool known_records;
     nb::object requires_grad;  // the type's descriptor of that, while autograd is on
   };
 

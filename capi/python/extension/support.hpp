@@ -51,6 +51,11 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+// Unlike `tuple[index]`, it does not touch the item.
+inline nb::handle item_of(const nb::tuple& tuple, std::size_t index) {
+  return PyTuple_GET_ITEM(tuple.ptr(), static_cast<Py_ssize_t>(index));
+}
+
 // Any call that reaches the driver can block behind another thread's, so none holds the GIL.
 template <class... Parameters, class... Arguments>
 cbx_status without_gil(cbx_status (*function)(Parameters...), Arguments... arguments) {
