@@ -40,6 +40,8 @@ function(cbx_embed_kernels target symbol source)
             -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake"
     DEPENDS "${fatbin}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake"
     VERBATIM)
+  set_source_files_properties("${wrapper}" TARGET_DIRECTORY ${target}
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE "${wrapper}")
 endfunction()
 
@@ -63,7 +65,8 @@ function(cbx_add_cuda_object target source)
             ${gencode} -Xcompiler=-fPIC -Wno-deprecated-gpu-targets
             "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
             "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
-            "-I${CMAKE_CURRENT_SOURCE_DIR}" "-I${PROJECT_SOURCE_DIR}/include"
+            "-I${CMAKE_CURRENT_SOURCE_DIR}" "-I${CMAKE_CURRENT_BINARY_DIR}"
+            "-I${PROJECT_SOURCE_DIR}/include"
             -MD -MF "${object}.d" -o "${object}" "${source}"
     DEPENDS "${source}"
     DEPFILE "${object}.d"
