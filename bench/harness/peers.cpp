@@ -55,7 +55,7 @@ struct columns {
 
 // A peer that reads columns. They are its caller's own form of the list, so making them is untimed.
 template <typename size_type, typename call>
-contender columns_peer(const char* name, session& bench, workload& load, call run) {
+contender columns_peer(const char* name, session& bench, workload& load, const call& run) {
   auto lists = std::make_shared<columns<size_type>>();
   contender peer = load.entry(name, false, bench.stream(), [lists, run] { run(*lists); });
   peer.prepare = [lists, &load, draw = peer.prepare] {

@@ -46,6 +46,7 @@ std::string command() {
 
 // Gives the script's exit status.
 int run_script(std::string& output) {
+  // NOLINTNEXTLINE(bugprone-command-processor): every part of the line is quoted
   FILE* pipe = popen(command().c_str(), "r");
   if (pipe == nullptr) {
     throw std::runtime_error("cannot start a shell for python3");

@@ -74,7 +74,7 @@ void give_block_back(context& target, device_block block, cbx_stream stream) {
       block.last_use = block.last_use != nullptr ? block.last_use : target.create_event();
       target.record_event(block.last_use, stream);
       block = shelve(target, {target.stream_id(stream), block});
-    } catch (const error&) {
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch)
       // Keeping it was only to save time. A lasting fault shows again below.
     }
   }

@@ -63,7 +63,7 @@ memory::~memory() {
       const binding bound(owner_);
       owner_.unregister_host(pages_.get());
     }
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The context has failed, and the driver lets go of the pages along with it.
   }
 }

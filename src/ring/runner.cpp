@@ -24,7 +24,7 @@ class stream_runner final : public runner {
       require_context();
       const binding bound(owner_);
       owner_.destroy_stream(stream_);
-    } catch (const std::exception&) {
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The stream went with its context.
     }
   }

@@ -18,7 +18,7 @@ std::string stderr_of_a_copy() {
   dup2(original, STDERR_FILENO);
   close(original);
   std::string written(4096, '\0');
-  std::rewind(file);
+  std::fseek(file, 0, SEEK_SET);
   written.resize(std::fread(written.data(), 1, written.size(), file));
   std::fclose(file);
   return written;

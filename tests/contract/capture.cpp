@@ -121,7 +121,7 @@ TEST_CASE("a copy outlives its source graph, cloning, trimming and traffic", "[c
   const stream in;
   const stream other;
   captured_copy copy(list, {order}, in);
-  std::optional<graph> clone(*copy.source);
+  std::optional<graph> clone(copy.source);
   copy.source.reset();
   make_traffic(in);
   const executable launched(*clone);

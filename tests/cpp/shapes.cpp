@@ -35,6 +35,7 @@ ints contents(const cbx::buffer<int, Space>& numbers, cbx::stream_ref in) {
 template <class T>
 ints contents(const cbx::strided_view<T, space::device>& numbers, cbx::stream_ref in) {
   std::vector<std::size_t> shape;
+  shape.reserve(numbers.rank());
   for (std::size_t dimension = 0; dimension < numbers.rank(); ++dimension) {
     shape.push_back(numbers.extent(dimension));
   }

@@ -210,7 +210,8 @@ std::shared_ptr<void> map_pages(std::size_t size, int protection) {
 allocation* allocation_at(CUdeviceptr at) {
   auto& all = driver().allocations;
   auto next = all.upper_bound(at);
-  return next != all.begin() && at < (--next)->second.end() ? &next->second : nullptr;
+  allocation* const before = next != all.begin() ? &std::prev(next)->second : nullptr;
+  return before != nullptr && at < before->end() ? before : nullptr;
 }
 
 bool overlaps_allocation(CUdeviceptr begin, std::size_t size) {

@@ -144,6 +144,7 @@ TEST_CASE("every route copies beside a ring that never parks") {
     const char* from = sent.data();
     for (char* const to : {device.get(), other.get(), pinned.get(), device.get(), back.data()}) {
       std::vector<cbx_chunk> chunks;
+      chunks.reserve(count);
       for (std::size_t n = 0; n < count; ++n) {
         chunks.push_back({to + n * size, from + (count - 1 - n) * size, size});
       }

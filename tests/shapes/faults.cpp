@@ -31,9 +31,9 @@ std::vector<subject> subjects(stage& on) {
         on.dst(memory::device).at(0), on.src(from).at(0), 50, 50, 50, 20, 20};
     return of_tensors(on, {pair}, {{{9, 1, 8, 2, 7, 3, 6, 4, 5, 0}, where}, {}, 10});
   };
-  std::vector<cbx_chunk> chunks;
-  for (std::size_t i = 0; i < 200; ++i) {
-    chunks.push_back({on.dst(memory::device).at(20 * i), on.src(memory::pinned).at(10 * i), 9});
+  std::vector<cbx_chunk> chunks(200);
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    chunks[i] = {on.dst(memory::device).at(20 * i), on.src(memory::pinned).at(10 * i), 9};
   }
   const shape listed = of_device_list(on, chunks, 150, memory::device);
   chunks.push_back({on.dst(memory::pageable).at(0), on.src(memory::device).at(0), 100});

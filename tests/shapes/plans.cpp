@@ -11,10 +11,10 @@ namespace {
 // Too long for a kernel's arguments, so that a plan of it has a table on the device. Another
 // `shift` gives another table of the same size.
 shape long_list(stage& on, memory from = memory::pinned, std::size_t shift = 0) {
-  std::vector<cbx_chunk> chunks;
-  for (std::size_t i = 0; i < 1000; ++i) {
-    chunks.push_back({on.dst(memory::device).at(64 * i),
-                      on.src(from).at(64 * ((7 * i + shift) % 1000)), 1 + i % 60});
+  std::vector<cbx_chunk> chunks(1000);
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    chunks[i] = {on.dst(memory::device).at(64 * i), on.src(from).at(64 * ((7 * i + shift) % 1000)),
+                 1 + i % 60};
   }
   return of_chunks(on, chunks);
 }
@@ -90,6 +90,7 @@ TEST_CASE("an indexed plan runs on several threads and streams at once, with the
   std::atomic<unsigned> failures = 0;
   {
     std::vector<std::jthread> workers;
+    workers.reserve(threads);
     for (std::size_t thread = 0; thread < threads; ++thread) {
       workers.emplace_back([&, thread] {
         for (std::size_t first = thread * each; first < blocks; first += threads * each) {

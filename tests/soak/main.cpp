@@ -107,6 +107,7 @@ int main(int argc, char** argv) {
   std::atomic<std::uint64_t> chunks = 0;
   std::atomic<std::uint64_t> calls = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(given.threads);
   for (std::uint64_t i = 0; i < given.threads; ++i) {
     threads.emplace_back([&, i] {
       try {

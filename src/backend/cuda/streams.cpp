@@ -136,7 +136,7 @@ void cuda_context::wait_event(cbx_stream stream, cbx_event event) {
 }
 
 bool cuda_context::try_copy_plane(const plane& bytes, cbx_stream stream) {
-  CUDA_MEMCPY2D copy{};
+  CUDA_MEMCPY2D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization)
   copy.dstMemoryType = copy.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
   copy.dstDevice = address_of(bytes.first.dst);
   copy.srcDevice = address_of(bytes.first.src);
