@@ -12,7 +12,18 @@ import cbx
 import numpy as np
 import pytest
 from fakes import FakeCuPy, FakeTorch, OnlyCudaInterface, OnlyDLPack
-from support import captured, eventually, fetched, gate, in_context, noise, placed, run_python, same
+from support import (
+    ROOT,
+    captured,
+    eventually,
+    fetched,
+    gate,
+    in_context,
+    noise,
+    placed,
+    run_python,
+    same,
+)
 
 pytestmark = pytest.mark.on("stand_in", "gpu")
 VALUES = noise(64)
@@ -286,3 +297,39 @@ cbx.copy(bytearray(1 << 22), device, stream=stream, order="stream")
 """,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "cbx.copy(device, host, stream=stream)",
+        "cbx.copy(rows[:4], rows[4:], stream=stream)",
+        "cbx.copy([Slow(row) for row in rows], host_rows, stream=stream)",
+        "cbx.copy(tensor, host)",
+        "cbx.copy(device, host[1:])",
+    ],
+    ids=["in_the_library", "reading", "finalizing", "current_stream", "refused"],
+)
+def test_exit_while_daemon_threads_copy(step):
+    program = f"""
+import contextlib, sys, threading, time, cbx, fakes
+sys.modules["torch"] = torch = fakes.FakeTorch(exchange=False)
+stream, device, host = cbx.Stream(), cbx.empty(64), bytes(64)
+rows, host_rows, tensor = list(cbx.empty((8, 64))), [host] * 8, torch.Tensor(device)
+
+class Slow(fakes.OnlyCudaInterface):
+    def __del__(self, sleep=time.sleep):
+        sleep(0.001)
+
+def copy():
+    while True:
+        with contextlib.suppress(cbx.InvalidArgumentError):
+            {step}
+
+sys.setswitchinterval(1e-6)
+for _ in range(16):
+    threading.Thread(target=copy, daemon=True).start()
+time.sleep(0.1)
+"""
+    done = run_python("-c", program, cwd=ROOT / "tests" / "python")
+    assert (done.returncode, done.stderr) == (0, "")

@@ -219,8 +219,8 @@ void bind_ring(nb::module_& module) {
 void set_error(const failure& cause) {
   try {
     const nb::object item = cause.item == no_item ? nb::none() : nb::cast(cause.item);
-    const nb::object error =
-        nb::module_::import_("cbx._errors").attr("error_for")(cause.status, cause.what(), item);
+    const nb::object error = call_python(nb::module_::import_("cbx._errors").attr("error_for"),
+                                         cause.status, cause.what(), item);
     PyErr_SetObject(error.type().ptr(), error.ptr());
   } catch (nb::python_error& other) {
     // A Ctrl-C that came during the call is raised by the first Python code after it.

@@ -184,7 +184,7 @@ class pairs : public operands {
       return cbx_stream_query(stream) == CBX_OK &&
              (stream == nullptr || cbx_stream_query(nullptr) == CBX_OK);
     };
-    const nb::gil_scoped_release released;
+    const gil_released released;
     if (is_pageable(chunks_.front()) && is_pageable(chunks_.back()) && (downloads_ || is_idle())) {
       promise = CBX_SPACE_PAGEABLE;
     }

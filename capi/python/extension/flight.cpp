@@ -49,7 +49,7 @@ bool may_have_queued(const nb::python_error& error) {
 
 // False if the library cannot say, or runs on the host back end.
 bool is_current_gpu(int device) {
-  const nb::gil_scoped_release released;
+  const gil_released released;
   std::int32_t current = on_host;
   std::uint32_t access = CBX_ACCESS_NONE;
   return cbx_device_current(&current) == CBX_OK && current == device &&
@@ -65,20 +65,20 @@ class flight {
 
   // What `submit` of _submit.py comes to when the arrays have one current stream, on the current
   // device: `work(argument, stream)`, then `hold`. Otherwise does nothing, and gives None. After
-  // other work has emptied the caches, the same steps in Python take half as long as a megabyte.
+  // other work has emptied the caches, the same steps in Python take 40 microseconds.
   nb::object try_at_home(nb::handle arrays, nb::handle work, nb::handle argument) {
     static PyObject* const current_handle = PyUnicode_InternFromString("current_handle");
     const operands::home* const home = nb::cast<const operands&>(arrays).lone_home();
     if (home == nullptr || !is_current_gpu(home->second)) {
       return nb::none();
     }
-    const nb::object stream = nb::getattr(home->first, current_handle)(home->second);
+    const nb::object stream = call_python(nb::getattr(home->first, current_handle), home->second);
     const auto hold_arrays = [&] {
       hold(nb::cast<address>(stream), home->second, nb::make_tuple(arrays), nb::none());
     };
     nb::object report;
     try {
-      report = work(argument, stream);
+      report = call_python(work, argument, stream);
     } catch (const nb::python_error& error) {
       if (may_have_queued(error)) {
         hold_arrays();
@@ -121,7 +121,7 @@ class flight {
     if (std::exchange(collecting_, true)) {
       return;
     }
-    std::list<entry> passed;  // goes last, since finalizers may take long
+    std::list<entry> passed;
     for (auto each = queues_.begin(); each != queues_.end();) {
       std::list<entry>& queue = each->second;
       while (!queue.empty() && without_gil(destroy_if_passed, queue.front().event) == CBX_OK) {
@@ -130,6 +130,11 @@ class flight {
       each = queue.empty() ? queues_.erase(each) : std::next(each);
     }
     collecting_ = false;
+    // Only now, since finalizers may take long.
+    for (entry& one : passed) {
+      drop(one.groups);
+      drop(one.keeps);
+    }
   }
 
   // The watcher asks after each look. Waking it costs the caller a system call, so it rests only
@@ -151,7 +156,7 @@ class flight {
 
   void wake() {
     try {
-      wake_();
+      call_python(wake_);
     } catch (...) {
       watcher_ = watcher::resting;
       throw;

@@ -34,7 +34,8 @@ void set_type(dlpack::dtype type, layout& out) {
   if (last == nullptr || last->first != key) {
     auto found = names.find(key);
     if (found == names.end()) {
-      nb::object name = from_readers("name_dlpack_type")(type.code, type.bits, type.lanes);
+      nb::object name =
+          call_python(from_readers("name_dlpack_type"), type.code, type.bits, type.lanes);
       found = names.emplace(key, std::move(name)).first;
     }
     last = &*found;
@@ -190,8 +191,11 @@ std::string label::text() const {
 
 operands::~operands() {
   for (Py_buffer& buffer : buffers_) {
-    PyBuffer_Release(&buffer);
+    or_hang([&] { PyBuffer_Release(&buffer); });
   }
+  drop(awaited_);
+  std::for_each(owners_.begin(), owners_.end(), drop);
+  std::for_each(tensors_.begin(), tensors_.end(), drop);
 }
 
 layout operands::add(nb::handle array, label called, bool written) {
@@ -238,12 +242,13 @@ const operands::reader& operands::reader_of(nb::handle array) {
       return known;
     }
   }
-  const auto fields = nb::cast<nb::tuple>(from_readers("reader_for")(type));
+  const auto fields = nb::cast<nb::tuple>(call_python(from_readers("reader_for"), type));
   const nb::object grad_enabled = fields[7];
   return readers_.emplace_back(
       reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3], exchange_of(fields[4]),
              nb::cast<bool>(fields[5]), nb::cast<bool>(fields[6]),
-             nb::cast<bool>(grad_enabled()) ? nb::getattr(type, "requires_grad") : nb::object()});
+             nb::cast<bool>(call_python(grad_enabled)) ? nb::getattr(type, "requires_grad")
+                                                       : nb::object()});
 }
 
 void operands::read(nb::handle array, bool written, layout& out) {
@@ -258,7 +263,7 @@ void operands::read(nb::handle array, bool written, layout& out) {
     }
     read_tensor(tensor, out);
   } else if (!how.tries_buffer || !read_buffer(array, out)) {
-    nb::object description = how.describe(array);
+    nb::object description = call_python(how.describe, array);
     if (nb::isinstance<nb::capsule>(description)) {
       read_capsule(nb::borrow<nb::capsule>(description), out);
     } else {
@@ -286,7 +291,7 @@ bool operands::read_buffer(nb::handle array, layout& out) {
     return false;
   }
   Py_buffer& buffer = buffers_.emplace_back();
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+  if (or_hang([&] { return PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_RECORDS_RO); }) != 0) {
     // A device array, or a type that has no format: the other protocols may still serve.
     buffers_.pop_back();
     PyErr_Clear();
@@ -297,7 +302,7 @@ bool operands::read_buffer(nb::handle array, layout& out) {
     set_type({static_cast<std::uint8_t>(*kind), static_cast<std::uint8_t>(buffer.itemsize * 8), 1},
              out);
   } else {
-    out.type = from_readers("name_buffer_type")(array, format);
+    out.type = call_python(from_readers("name_buffer_type"), array, format);
     out.element_size = static_cast<std::size_t>(buffer.itemsize);
   }
   out.data = static_cast<std::byte*>(buffer.buf);
@@ -318,7 +323,7 @@ void operands::check_tensor(const reader& how, nb::handle tensor, const layout& 
                        requires_grad(how.requires_grad, tensor);
   if (tracked || found.complex || !found.dense() || found.size == found.element_size ||
       (found.device != on_host && address_of(found.data) < largest_offset)) {
-    how.inspect(tensor, tracked);
+    call_python(how.inspect, tensor, tracked);
   }
 }
 
@@ -330,7 +335,8 @@ bool operands::hold_storages(cbx_event event) {
         without_gil(cbx_event_query, event) == CBX_OK) {
       return false;
     }
-    owners_.push_back(checked(PyObject_CallMethodNoArgs(tensors_.back().ptr(), untyped_storage)));
+    owners_.push_back(checked(or_hang(
+        [&] { return PyObject_CallMethodNoArgs(tensors_.back().ptr(), untyped_storage); })));
     tensors_.pop_back();
   }
   return true;

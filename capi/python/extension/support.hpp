@@ -2,15 +2,14 @@
 #pragma once
 
 #include <cbx/cbx.h>
-#include <nanobind/nanobind.h>
 
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 
-namespace cbx::python {
+#include "gil.hpp"
 
-namespace nb = nanobind;
+namespace cbx::python {
 
 // Pointers and handles are integers in Python.
 using address = std::uintptr_t;
@@ -59,7 +58,7 @@ inline nb::handle item_of(const nb::tuple& tuple, std::size_t index) {
 // Any call that reaches the driver can block behind another thread's, so none holds the GIL.
 template <class... Parameters, class... Arguments>
 cbx_status without_gil(cbx_status (*function)(Parameters...), Arguments... arguments) {
-  const nb::gil_scoped_release released;
+  const gil_released released;
   return function(arguments...);
 }
 
