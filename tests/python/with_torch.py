@@ -8,6 +8,7 @@ import pytest
 import torch
 from cbx import _readers
 from support import ROOT, eventually, gate, noise, same
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 @pytest.fixture(autouse=True, params=["exchange", "capsules"])
@@ -139,6 +140,19 @@ def test_a_long_list_follows_each_tensors_requires_grad():
     srcs[50] = srcs[50].numpy()
     cbx.copy(dsts, srcs)
     same(torch.stack(dsts).cpu().numpy(), np.stack(srcs))
+
+
+def test_the_first_copy_shows_a_dispatch_mode_no_operator():
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            seen.append(operator)
+            return operator(*args, **kwargs or {})
+
+    seen, dst, src = [], torch.zeros(4, device="cuda"), torch.ones(4)
+    with Recording():
+        cbx.copy(dst, src)
+    assert seen == []
+    assert dst.all()
 
 
 def test_parameters_under_no_grad():

@@ -43,13 +43,16 @@ class Torch(Framework):
 
     def has_known_records(self) -> bool:
         """Whether a tensor's record, and its autograd data, are where the extension would look."""
+        torch = self.module
         try:
-            tensor = self.module.empty(1, dtype=self.module.float32, device="cpu")
-            return (
-                tensor._cdata == _core.torch_record_of(tensor)
-                and not _core.torch_may_require_grad(tensor)
-                and _core.torch_may_require_grad(tensor.requires_grad_())
-            )
+            # The caller's modes, such as selective checkpointing's, must not see the trial.
+            with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+                tensor = torch.empty(1, dtype=torch.float32, device="cpu")
+                return (
+                    tensor._cdata == _core.torch_record_of(tensor)
+                    and not _core.torch_may_require_grad(tensor)
+                    and _core.torch_may_require_grad(tensor.requires_grad_())
+                )
         except (AttributeError, RuntimeError):
             return False
 
