@@ -19,6 +19,7 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
 file(GLOB row_recipes CONFIGURE_DEPENDS rows/*.cmake)
 
 add_executable(cbx-bench main.cpp ${sources})
+set_target_properties(cbx-bench PROPERTIES UNITY_BUILD ON)
 target_include_directories(cbx-bench PRIVATE .)
 # The runtime by its file: the imported target would add the toolkit to the RUNPATH.
 target_link_libraries(cbx-bench PRIVATE cbx::cbx CLI11::CLI11 cbx_cuda_headers

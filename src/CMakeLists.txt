@@ -36,6 +36,7 @@ target_sources(cbx_internals PRIVATE
   core/settings.cpp
   core/settings_store.cpp
   core/settings_table.cpp
+  core/text.cpp
   engine/address_map.cpp
   engine/arguments.cpp
   engine/call.cpp

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cbx/cbx.h>
-#include <fmt/format.h>
 
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+
+#include "core/text.hpp"
 
 namespace cbx::impl {
 

@@ -52,7 +52,7 @@ void write_log(std::uint32_t level, fmt::string_view format, fmt::format_args ar
   constexpr std::array levels{spdlog::level::off, spdlog::level::err, spdlog::level::warn,
                               spdlog::level::info, spdlog::level::debug};
   try {
-    const std::string line = fmt::vformat(format, args);
+    const std::string line = format_text(format, args);
     auto& to = immortal<destination>();
     const std::shared_lock lock(to.mutex);
     if (to.callback != nullptr) {

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <cbx/cbx.h>
-#include <fmt/format.h>
 
 #include <cstdint>
+
+#include "core/text.hpp"
 
 namespace cbx::impl {
 

@@ -140,7 +140,7 @@ std::string shown(std::string_view text) {
   std::string result = "\"";
   for (const char c : text.substr(0, longest)) {
     const auto byte = static_cast<unsigned char>(c);
-    result += byte < 0x20 || byte >= 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+    result += byte < 0x20 || byte >= 0x7f ? formatted("\\x{:02x}", byte) : std::string(1, c);
   }
   return result + (text.size() > longest ? "...\"" : "\"");
 }
@@ -161,7 +161,7 @@ std::string format_size(std::uint64_t bytes) {
   for (; bytes != 0 && bytes % 1024 == 0 && unit + 1 < units.size(); ++unit) {
     bytes /= 1024;
   }
-  return fmt::format("{}{}", bytes, units[unit]);
+  return formatted("{}{}", bytes, units[unit]);
 }
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {

@@ -40,8 +40,8 @@ target find_target(std::string_view name) {
         });
     const bool meant_a_device = nearest.per_device && typed.find("_dev") != std::string::npos;
     refuse("{} is not a setting; the nearest is {}{}", shown(name), nearest.name,
-           device != all_devices && nearest.per_device ? fmt::format("{}{}", device_marker, device)
-           : meant_a_device                            ? fmt::format("{}<n>", device_marker)
+           device != all_devices && nearest.per_device ? formatted("{}{}", device_marker, device)
+           : meant_a_device                            ? formatted("{}<n>", device_marker)
                                                        : "");
   }
   if (device != all_devices && !found->per_device) {
@@ -78,7 +78,7 @@ std::vector<std::string> settings_store::read_environment(const char* const* var
     try {
       put(line.substr(0, equals), line.substr(equals + 1), CBX_ORIGIN_ENVIRONMENT);
     } catch (const error& problem) {
-      warnings.push_back(fmt::format("{}; it is ignored", problem.what()));
+      warnings.push_back(formatted("{}; it is ignored", problem.what()));
     }
   }
   return warnings;

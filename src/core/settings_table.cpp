@@ -71,8 +71,8 @@ std::string apply_costs(std::string_view text, config& target) {
   std::string clean;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (given[i]) {
-      clean += fmt::format("{}{}={:.6g}", clean.empty() ? "" : ",", keys.begin()[i],
-                           target.cost.*fields[i]);
+      clean += formatted("{}{}={:.6g}", clean.empty() ? "" : ",", keys.begin()[i],
+                         target.cost.*fields[i]);
     }
   }
   return clean;

@@ -19,7 +19,7 @@ void check_promise(address begin, std::size_t size, role which, space promise, i
     if (!kept && found.kind == promise) {
       owner.refuse("{} {:#x} was promised to be {} memory, but {}", name_of(which), at,
                    name_of(promise),
-                   found.reachable ? fmt::format("is on device {}, not the stream's", found.device)
+                   found.reachable ? formatted("is on device {}, not the stream's", found.device)
                                    : "the stream's device does not reach it at that address");
     }
     if (!kept) {

@@ -1,6 +1,5 @@
 #include "engine/placement.hpp"
 
-#include <fmt/format.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -16,6 +15,7 @@
 #include <sstream>
 
 #include "core/parse.hpp"
+#include "core/text.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -71,7 +71,7 @@ std::size_t cgroup_limit(const machine& host) {
   for (std::string line; std::getline(lines, line);) {
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
-    const std::string controllers = fmt::format(",{},", line.substr(first + 1, second - first - 1));
+    const std::string controllers = formatted(",{},", line.substr(first + 1, second - first - 1));
     if (second == std::string::npos ||
         (controllers != ",," && controllers.find(",cpu,") == std::string::npos)) {
       continue;

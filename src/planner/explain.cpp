@@ -1,8 +1,8 @@
 #include "planner/explain.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
+
+#include "core/text.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -28,15 +28,15 @@ const char* words_for(side how, role which) {
 
 std::string way_of(const step& work) {
   if (!work.runs.empty()) {
-    return fmt::format("coalesce: {} run{} through staging", work.runs.size(),
-                       work.runs.size() == 1 ? "" : "s");
+    return formatted("coalesce: {} run{} through staging", work.runs.size(),
+                     work.runs.size() == 1 ? "" : "s");
   }
   constexpr std::array ways{"async: a driver copy for each", "async: a driver copy for each",
                             "batch: the driver's batch call", "kernel: scatter/gather",
                             "async: copied by the CPU"};
   const bool staged = (is_staged(work.dst) || is_staged(work.src)) && work.by != mover::cpu &&
                       work.by != mover::async_pageable;
-  return fmt::format("{}{}", ways.at(static_cast<std::size_t>(work.by)), staged ? ", staged" : "");
+  return formatted("{}{}", ways.at(static_cast<std::size_t>(work.by)), staged ? ", staged" : "");
 }
 
 }  // namespace
@@ -44,10 +44,9 @@ std::string way_of(const step& work) {
 std::string describe(std::span<const step> steps) {
   std::string text;
   for (const step& work : steps) {
-    text +=
-        fmt::format("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
-                    work.chunks.size() == 1 ? "" : "s", work.bytes, words_for(work.src, role::src),
-                    words_for(work.dst, role::dst), way_of(work));
+    text += formatted("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
+                      work.chunks.size() == 1 ? "" : "s", work.bytes,
+                      words_for(work.src, role::src), words_for(work.dst, role::dst), way_of(work));
   }
   return steps.empty() ? "nothing to move\n" : text;
 }

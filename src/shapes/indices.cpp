@@ -9,7 +9,7 @@ region region_of(call& self, const void* pointer, std::size_t size, std::size_t 
   const address at = address_of(pointer);
   if (at % alignment != 0 || size > last_address - at) {
     refuse("{} {:#x} {}", name, at,
-           at % alignment != 0 ? fmt::format("is not aligned to {} bytes", alignment)
+           at % alignment != 0 ? formatted("is not aligned to {} bytes", alignment)
                                : "wraps around the address space");
   }
   region found = self.scratch().map.find(at, page_trust::none);

@@ -11,5 +11,4 @@ target_link_options(cbx_stand_in PRIVATE
   "LINKER:--version-script=${export_list}" "LINKER:-z,nodelete")
 set_target_properties(cbx_stand_in PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${cbx_stand_in_dir}"
-  LINK_DEPENDS "${export_list}"
-  UNITY_BUILD OFF)  # each file has its own `create`, `launch` and so on
+  LINK_DEPENDS "${export_list}")

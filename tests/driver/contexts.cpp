@@ -201,7 +201,7 @@ void context_from_green(CUcontext* handle, void* green) {
   *handle = handle_of(living(*static_cast<context*>(green)));
 }
 
-const entry_points entries = {
+const entry_points context_entries = {
     STAND_IN(cuDeviceGet, 2000, device_get),
     STAND_IN(cuDeviceGetCount, 2000, device_get_count),
     STAND_IN(cuDeviceGetName, 2000, device_get_name),

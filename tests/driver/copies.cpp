@@ -146,7 +146,7 @@ void memset_async(CUdeviceptr dst, unsigned char value, std::size_t size, CUstre
   submit(stream_of(in), {operation::copy, [=] { std::memset(bytes_at(dst), value, size); }});
 }
 
-const entry_points entries = {
+const entry_points copy_entries = {
     STAND_IN(cuMemcpyAsync, 4000, memcpy_async),
     STAND_IN(cuMemcpy2DAsync, 3020, memcpy_2d_async),
     STAND_IN(cuMemsetD8Async, 3020, memset_async),

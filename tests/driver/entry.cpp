@@ -116,7 +116,7 @@ void get_error_string(CUresult result, const char** text) {
   *text = "refused by the stand-in driver";
 }
 
-const entry_points entries = {
+const entry_points driver_entries = {
     STAND_IN(cuInit, 2000, init),
     STAND_IN(cuGetErrorName, 6000, get_error_name),
     STAND_IN(cuGetErrorString, 6000, get_error_string),

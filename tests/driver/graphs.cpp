@@ -110,7 +110,7 @@ void instantiate(CUgraphExec* handle, CUgraph source, unsigned long long /*flags
 
 void destroy_executable(CUgraphExec handle) { tables().executables.remove(handle); }
 
-void launch(CUgraphExec handle, CUstream in) {
+void graph_launch(CUgraphExec handle, CUstream in) {
   const std::shared_ptr<executable> launched = tables().executables.at(handle);
   const std::shared_ptr<stream> to = stream_of(in);
   check_not_capturing(*to);
@@ -153,7 +153,7 @@ void retain_user_object(CUgraph owner, CUuserObject handle, unsigned count, unsi
   }
 }
 
-const entry_points entries = {
+const entry_points graph_entries = {
     STAND_IN(cuThreadExchangeStreamCaptureMode, 10010, exchange_mode),
     STAND_IN(cuStreamBeginCapture, 10010, begin_capture),
     STAND_IN(cuStreamEndCapture, 10000, end_capture),
@@ -164,7 +164,7 @@ const entry_points entries = {
     STAND_IN(cuGraphDestroy, 10000, destroy_graph),
     STAND_IN(cuGraphInstantiateWithFlags, 11040, instantiate),
     STAND_IN(cuGraphExecDestroy, 10000, destroy_executable),
-    STAND_IN(cuGraphLaunch, 10000, launch),
+    STAND_IN(cuGraphLaunch, 10000, graph_launch),
     STAND_IN(cuUserObjectCreate, 11030, create_user_object),
     STAND_IN(cuUserObjectRelease, 11030, release_user_object),
     STAND_IN(cuGraphRetainUserObject, 11030, retain_user_object),

@@ -88,7 +88,7 @@ void launch_with(const CUlaunchConfig* how, CUfunction handle, void** parameters
          how->blockDimZ, how->sharedMemBytes, how->hStream, parameters, extra);
 }
 
-const entry_points entries = {
+const entry_points kernel_entries = {
     STAND_IN(cuModuleLoadData, 2000, module_load),
     STAND_IN(cuModuleUnload, 2000, module_unload),
     STAND_IN(cuModuleGetFunction, 2000, get_function),

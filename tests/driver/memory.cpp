@@ -177,7 +177,7 @@ void free_async(CUdeviceptr at, CUstream in) {
           .keeps = frees});
 }
 
-const entry_points entries = {
+const entry_points memory_entries = {
     STAND_IN(cuMemAlloc, 3020, mem_alloc),
     STAND_IN(cuMemAllocManaged, 6000, mem_alloc_managed),
     STAND_IN(cuMemFree, 3020, mem_free),

@@ -67,7 +67,7 @@ void answer(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
   }
 }
 
-void get_attribute(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
+void pointer_get_attribute(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
   const allocation* memory = allocation_at(at);
   require(memory != nullptr);
   require(attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER || is_reachable(*memory));
@@ -80,8 +80,8 @@ void get_attributes(unsigned count, CUpointer_attribute* attributes, void** slot
   }
 }
 
-const entry_points entries = {
-    STAND_IN(cuPointerGetAttribute, 4000, get_attribute),
+const entry_points pointer_entries = {
+    STAND_IN(cuPointerGetAttribute, 4000, pointer_get_attribute),
     STAND_IN(cuPointerGetAttributes, 7000, get_attributes),
 };
 

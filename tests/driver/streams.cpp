@@ -26,11 +26,11 @@ void add_implicit_order(const stream& to, operation& next) {
   }
 }
 
-void create(CUstream* handle, unsigned flags) {
+void stream_create(CUstream* handle, unsigned flags) {
   *handle = driver().streams.add(make_stream(current_context(), flags != CU_STREAM_NON_BLOCKING));
 }
 
-void create_green(CUstream* handle, void* green, unsigned flags, int /*priority*/) {
+void green_stream_create(CUstream* handle, void* green, unsigned flags, int /*priority*/) {
   require(flags == CU_STREAM_NON_BLOCKING);
   *handle = driver().streams.add(make_stream(usable(*static_cast<context*>(green)), false));
 }
@@ -57,7 +57,7 @@ point end_of(CUstream handle) {
 
 void query(CUstream handle) { require(poll(end_of(handle)), CUDA_ERROR_NOT_READY); }
 
-void synchronize(CUstream handle) {
+void stream_synchronize(CUstream handle) {
   const point end = end_of(handle);
   wait_for(end);
   usable(*end.in->owner);
@@ -79,7 +79,7 @@ void get_flags(CUstream handle, unsigned* flags) {
   *flags = stream_of(handle)->blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
 }
 
-void get_id(CUstream handle, unsigned long long* id) {
+void stream_get_id(CUstream handle, unsigned long long* id) {
   stream& target = *stream_of(handle);
   check_not_capturing(target);
   *id = target.id;
@@ -142,14 +142,14 @@ void wait_event(CUstream handle, CUevent awaited, unsigned flags) {
   }
 }
 
-const entry_points entries = {
-    STAND_IN(cuStreamCreate, 2000, create),
+const entry_points stream_entries = {
+    STAND_IN(cuStreamCreate, 2000, stream_create),
     STAND_IN(cuStreamDestroy, 4000, destroy),
     STAND_IN(cuStreamQuery, 2000, query),
-    STAND_IN(cuStreamSynchronize, 2000, synchronize),
+    STAND_IN(cuStreamSynchronize, 2000, stream_synchronize),
     STAND_IN(cuStreamGetCtx, 9020, get_context),
     STAND_IN(cuStreamGetFlags, 5050, get_flags),
-    STAND_IN(cuStreamGetId, 12000, get_id),
+    STAND_IN(cuStreamGetId, 12000, stream_get_id),
     STAND_IN(cuStreamWaitEvent, 3020, wait_event),
     STAND_IN(cuStreamWaitValue32, 11070, wait_value),
     STAND_IN(cuLaunchHostFunc, 10000, launch_host_function),
@@ -159,7 +159,7 @@ const entry_points entries = {
     STAND_IN(cuEventQuery, 2000, query_event),
     STAND_IN(cuEventSynchronize, 2000, synchronize_event),
     STAND_IN_UNCHECKED(cuStreamGetGreenCtx, 12040, get_green_context),
-    STAND_IN_UNCHECKED(cuGreenCtxStreamCreate, 12050, create_green),
+    STAND_IN_UNCHECKED(cuGreenCtxStreamCreate, 12050, green_stream_create),
 };
 
 }  // namespace

@@ -33,14 +33,14 @@ void free_reservation(CUdeviceptr at, std::size_t size) {
 }
 
 // The handle is the device's number, plus one.
-void create(CUmemGenericAllocationHandle* handle, std::size_t size,
-            const CUmemAllocationProp* properties, unsigned long long /*flags*/) {
+void physical_create(CUmemGenericAllocationHandle* handle, std::size_t size,
+                     const CUmemAllocationProp* properties, unsigned long long /*flags*/) {
   require(size % granularity == 0 && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
   check_device(properties->location.id);
   *handle = static_cast<CUmemGenericAllocationHandle>(properties->location.id) + 1;
 }
 
-void release(CUmemGenericAllocationHandle handle) { require(handle != 0); }
+void physical_release(CUmemGenericAllocationHandle handle) { require(handle != 0); }
 
 void map(CUdeviceptr at, std::size_t size, std::size_t /*offset*/,
          CUmemGenericAllocationHandle handle, unsigned long long /*flags*/) {
@@ -69,12 +69,12 @@ void unmap(CUdeviceptr at, std::size_t size) {
   mprotect(bytes_at(at), size, PROT_NONE);
 }
 
-const entry_points entries = {
+const entry_points virtual_memory_entries = {
     STAND_IN(cuMemGetAllocationGranularity, 10020, get_granularity),
     STAND_IN(cuMemAddressReserve, 10020, reserve),
     STAND_IN(cuMemAddressFree, 10020, free_reservation),
-    STAND_IN(cuMemCreate, 10020, create),
-    STAND_IN(cuMemRelease, 10020, release),
+    STAND_IN(cuMemCreate, 10020, physical_create),
+    STAND_IN(cuMemRelease, 10020, physical_release),
     STAND_IN(cuMemMap, 10020, map),
     STAND_IN(cuMemSetAccess, 10020, set_access),
     STAND_IN(cuMemUnmap, 10020, unmap),

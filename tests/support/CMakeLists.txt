@@ -2,7 +2,7 @@ add_library(cbx_catch STATIC run_catch.cpp)
 target_include_directories(cbx_catch PUBLIC ..)
 target_link_libraries(cbx_catch PUBLIC Catch2::Catch2)
 # Catch2 2 is all header: this file is the whole framework, and is not what is under test.
-target_compile_options(cbx_catch PRIVATE -O0 -g0 -fno-sanitize=all)
+set_target_properties(cbx_catch PROPERTIES COMPILE_OPTIONS "-O0;-g0" UNITY_BUILD OFF)
 
 add_library(cbx_unit_main STATIC unit_main.cpp)
 target_link_libraries(cbx_unit_main PUBLIC cbx_catch)

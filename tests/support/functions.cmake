@@ -37,8 +37,6 @@ function(cbx_add_catch_program name)
   add_executable(test_${name} ${ARGN})
   # Catch2's macros take several times longer to optimise than the tests take to run.
   target_compile_options(test_${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
-  # Its header takes longer to read than most files of tests take to compile.
-  set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # cbx_add_unit_test(<name> <source>...)

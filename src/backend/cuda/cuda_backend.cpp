@@ -50,10 +50,9 @@ class cuda_backend final : public backend {
                "cuDeviceGetName");
     api_.check(api_.device_total_mem(&memory, handle_of(device)), "cuDeviceTotalMem");
     return {name.data(),
-            has_batch()
-                ? ""
-                : fmt::format("the CUDA {}.{} driver lacks cuMemcpyBatchAsync, added in 12.8",
-                              api_.version / 1000, api_.version % 1000 / 10),
+            has_batch() ? ""
+                        : formatted("the CUDA {}.{} driver lacks cuMemcpyBatchAsync, added in 12.8",
+                                    api_.version / 1000, api_.version % 1000 / 10),
             memory};
   }
 

@@ -74,9 +74,9 @@ std::string driver::describe(CUresult result) const {
   const char* meaning = nullptr;
   if (get_error_name(result, &name) != CUDA_SUCCESS ||
       get_error_string(result, &meaning) != CUDA_SUCCESS) {
-    return fmt::format("CUDA error {}", static_cast<int>(result));
+    return formatted("CUDA error {}", static_cast<int>(result));
   }
-  return fmt::format("{} ({})", name, meaning);
+  return formatted("{} ({})", name, meaning);
 }
 
 void driver::raise(CUresult result, const char* call) const {
@@ -98,7 +98,7 @@ std::optional<driver> open_driver(std::string& absent) {
   // Never closed: the driver does not support being unloaded.
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    return no_gpu(fmt::format("the CUDA driver cannot be loaded ({})", dlerror()));
+    return no_gpu(formatted("the CUDA driver cannot be loaded ({})", dlerror()));
   }
   driver api;
   const auto get_version =

@@ -70,7 +70,7 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
     if (!is_about_the_image(result)) {
       api_.raise(result, "loading cbx's kernels");
     }
-    added->problem = fmt::format(
+    added->problem = formatted(
         "the CUDA {}.{} driver cannot load kernels built with the {}.{} toolkit on device {}: {}",
         api_.version / 1000, api_.version % 1000 / 10, CUDA_VERSION / 1000,
         CUDA_VERSION % 1000 / 10, device(), api_.describe(result));

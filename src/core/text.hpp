@@ -1,0 +1,17 @@
+// fmt::format, compiled once: as headers alone, fmt adds ten seconds to each file that calls it.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+
+namespace cbx::impl {
+
+std::string format_text(fmt::string_view format, fmt::format_args args);
+
+template <class... Args>
+std::string formatted(fmt::format_string<Args...> format, Args&&... args) {
+  return format_text(format, fmt::make_format_args(args...));
+}
+
+}  // namespace cbx::impl
