@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "../support/fork.hpp"
 #include "guest.hpp"
 
 namespace cbx::guest {
@@ -13,13 +14,6 @@ namespace {
 
 // A hang becomes a signal.
 constexpr unsigned deadline_seconds = 60;
-
-// The sanitizers' own locks do not survive a fork beside a running thread.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool sanitized = true;
-#else
-constexpr bool sanitized = false;
-#endif
 
 // Never destroyed: a stream may still be using their memory as the process ends.
 round_trip* volatile abandoned = nullptr;
@@ -85,13 +79,12 @@ void thread_destructor() {
 }
 
 void in_a_child(void (*body)()) {
-  const pid_t child = fork();
+  const pid_t child = test::fork_with_deadline();
   expect(child >= 0, "fork succeeds");
   if (child == 0) {
-    alarm(deadline_seconds);
     body();
     // The ordinary way out runs exit handlers, which must not wait for the parent's threads.
-    sanitized ? std::_Exit(0) : std::exit(0);
+    test::sanitized ? std::_Exit(0) : std::exit(0);
   }
   int status = 0;
   expect(waitpid(child, &status, 0) == child && WIFEXITED(status), "the child exits by itself");

@@ -11,6 +11,7 @@
 #include "kernels.hpp"
 #include "rig.hpp"
 #include "support/cuda.hpp"
+#include "support/fork.hpp"
 
 using namespace cbx::test;
 
@@ -48,7 +49,7 @@ void stuck_handler() {
 void forked_child() {
   const rig ring(kernel::built_in, never_parking());
   const cbx_ring_command command = bare(CBX_RING_ECHO);
-  const pid_t child = fork();
+  const pid_t child = fork_with_deadline();
   if (child == 0) {
     _exit(cbx_ring_push(ring, &command, 1, 0, nullptr) == CBX_ERROR_UNSUPPORTED ? 0 : 1);
   }
