@@ -124,14 +124,14 @@ void fork_after_use() {
   cbx_stream stream = abandon_a_round_trip();
   abandoned->complete(stream);
   // A thread that is inside cbx at the fork leaves its locks taken in the child.
-  std::atomic<bool> stop = sanitized;
+  std::atomic<bool> stop = test::sanitized;
   std::thread busy([&] {
     while (!stop) {
       check(cbx_setting_set("CBX_THREADS", "2"));
       copy_and_check(large / 8);
     }
   });
-  if (sanitized) {
+  if (test::sanitized) {
     busy.join();
   }
   for (int round = 0; round < 10; ++round) {
