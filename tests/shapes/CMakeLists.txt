@@ -2,7 +2,12 @@ add_library(cbx_shapes_rig STATIC generators.cpp rig.cpp)
 target_link_libraries(cbx_shapes_rig PUBLIC cbx_fixture)
 target_compile_options(cbx_shapes_rig PRIVATE -O1)
 
-cbx_add_suite(shapes bad_input.cpp cases.cpp plans.cpp random.cpp)
+# The small random shapes need no workers, and would take ThreadSanitizer a minute.
+if(CBX_SANITIZE MATCHES "thread")
+  set(filter "~[small]")
+endif()
+
+cbx_add_suite(shapes bad_input.cpp cases.cpp plans.cpp random.cpp ARGUMENTS ${filter})
 target_link_libraries(test_shapes PRIVATE cbx_shapes_rig)
 if(NOT CBX_SANITIZE)
   cbx_add_test_on(12.0-no-kernels shapes test_shapes "[random]")

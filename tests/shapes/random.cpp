@@ -195,7 +195,7 @@ void run_cases(kind what, const scale& size) {
 
 }  // namespace
 
-TEST_CASE("small random shapes match a plain loop", "[random]") {
+TEST_CASE("small random shapes match a plain loop", "[random][small]") {
   run_cases(
       GENERATE(kind::views, kind::tensors, kind::device_indices, kind::device_list, kind::chunks),
       {64 * kib, 2000, 300, 150});
