@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <memory>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -31,7 +30,8 @@ std::size_t leading_digits(std::string_view text) {
 std::uint64_t whole_number(std::string_view digits, int base) {
   std::uint64_t value = 0;
   const char* const end = digits.data() + digits.size();
-  const auto [stop, problem] = std::from_chars(std::to_address(digits.begin()), end, value, base);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it
+  const auto [stop, problem] = std::from_chars(digits.data(), end, value, base);
   if (problem == std::errc::result_out_of_range) {
     refuse("it is too large");
   }
@@ -182,7 +182,8 @@ double parse_positive(std::string_view text) {
   text.remove_prefix(text.starts_with('+') ? 1 : 0);
   double value = 0;
   const char* const end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(std::to_address(text.begin()), end, value);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it
+  const auto [stop, problem] = std::from_chars(text.data(), end, value);
   if (problem != std::errc{} || stop != end || !(value >= 1e-3 && value <= 1e6)) {
     refuse("{} is not a number from 0.001 to 1000000", shown(text));
   }

@@ -2,7 +2,7 @@ add_library(cbx_shapes_rig STATIC generators.cpp rig.cpp)
 target_link_libraries(cbx_shapes_rig PUBLIC cbx_fixture)
 target_compile_options(cbx_shapes_rig PRIVATE -O1)
 
-# The small random shapes need no workers, and would take ThreadSanitizer a minute.
+# The small random shapes need no workers, and would double ThreadSanitizer's time here.
 if(CBX_SANITIZE MATCHES "thread")
   set(filter "~[small]")
 endif()
