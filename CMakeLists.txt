@@ -24,8 +24,6 @@ include(capi/cmake/kernels.cmake)
 
 add_subdirectory(src)
 add_subdirectory(capi)
-add_subdirectory(src/mapping)
-add_subdirectory(src/ring)
 if(CBX_BUILD_TOOLS)
   add_subdirectory(bench)
 endif()

@@ -1,10 +1,9 @@
 // Copying chunks.
-#include "engine/copy.hpp"
-
-#include "mapping/spare_blocks.hpp"
+#include "copy/chunks.hpp"
+#include "execute/row_movers.hpp"
+#include "memory/block_cache.hpp"
 #include "planner/explain.hpp"
 #include "reporting.hpp"
-#include "shapes/movers.hpp"
 
 using namespace cbx::impl;
 
@@ -62,7 +61,7 @@ cbx_status cbx_warm_up(cbx_stream stream) {
 cbx_status cbx_trim(void) {
   return guarded(__func__, [] {
     refuse_if_forked();
-    trim_spare_blocks();
+    trim_block_cache();
     trim_contexts();
     workspace_loan::trim();
     thread_loan<shape_workspace>::trim();

@@ -2,10 +2,10 @@
 #include <cstdlib>
 #include <memory>
 
+#include "allocation_registry.hpp"
 #include "boundary.hpp"
+#include "classify/pointer_cache.hpp"
 #include "core/immortal.hpp"
-#include "engine/address_map.hpp"
-#include "ledger.hpp"
 
 using namespace cbx::impl;
 
@@ -18,7 +18,7 @@ struct allocation {
   space kind;
   context* owner;  // none for pageable memory
 };
-using allocations = ledger<allocation>;
+using allocations = allocation_registry<allocation>;
 
 }  // namespace
 

@@ -3,13 +3,13 @@
 
 #include <cbx/cbx.h>
 
+#include "allocation_registry.hpp"
 #include "boundary.hpp"
 #include "core/immortal.hpp"
-#include "ledger.hpp"
 
 using namespace cbx::impl;
 
-using pooled_allocations = ledger<pool_origin>;
+using pooled_allocations = allocation_registry<pool_origin>;
 
 cbx_status cbx_alloc_async(size_t size, cbx_stream stream, void** ptr) {
   return guarded_work(__func__, [&] {

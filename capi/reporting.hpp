@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boundary.hpp"
-#include "engine/call.hpp"
+#include "copy/call.hpp"
 
 namespace cbx::impl {
 

@@ -1,9 +1,9 @@
 // Strided and indexed copies, lists on the device, and plans.
-#include "engine/copy.hpp"
+#include "classify/indices.hpp"
+#include "copy/chunks.hpp"
+#include "copy/rows.hpp"
+#include "copy/stored_plan.hpp"
 #include "reporting.hpp"
-#include "shapes/copy.hpp"
-#include "shapes/indices.hpp"
-#include "shapes/stored_plan.hpp"
 
 using namespace cbx::impl;
 

@@ -19,56 +19,7 @@ else()
   target_compile_definitions(cbx_internals PUBLIC FMT_HEADER_ONLY=1 PRIVATE SPDLOG_FMT_EXTERNAL)
 endif()
 
-target_sources(cbx_internals PRIVATE
-  backend/backend.cpp
-  backend/cuda/cuda_backend.cpp
-  backend/cuda/driver.cpp
-  backend/cuda/memory.cpp
-  backend/cuda/modules.cpp
-  backend/cuda/streams.cpp
-  backend/host/host_backend.cpp
-  backend/kernels/images.cpp
-  backend/residents.cpp
-  core/counters.cpp
-  core/error.cpp
-  core/log.cpp
-  core/parse.cpp
-  core/settings.cpp
-  core/settings_store.cpp
-  core/settings_table.cpp
-  core/text.cpp
-  engine/address_map.cpp
-  engine/arguments.cpp
-  engine/call.cpp
-  engine/checks.cpp
-  engine/classify.cpp
-  engine/context_state.cpp
-  engine/copy.cpp
-  engine/crew.cpp
-  engine/execute.cpp
-  engine/graph_memory.cpp
-  engine/host_mappings.cpp
-  engine/host_tasks.cpp
-  engine/launches.cpp
-  engine/offsets.cpp
-  engine/packing.cpp
-  engine/pipeline.cpp
-  engine/placement.cpp
-  engine/recording.cpp
-  engine/request.cpp
-  engine/scan.cpp
-  engine/side_finder.cpp
-  engine/staging.cpp
-  engine/survey.cpp
-  planner/explain.cpp
-  planner/plan.cpp
-  planner/runs.cpp
-  planner/waves.cpp
-  shapes/copy.cpp
-  shapes/host_rows.cpp
-  shapes/indices.cpp
-  shapes/movers.cpp
-  shapes/patterns.cpp
-  shapes/stored_plan.cpp
-  shapes/tables.cpp)
-cbx_embed_kernels(cbx_internals cbx_copy_fatbin backend/kernels/kernels.cu)
+# From the bottom up: a folder includes only those before it, as tests/capi/layers.py checks.
+foreach(folder core backend cpu memory describe classify planner execute copy ring mapping)
+  add_subdirectory(${folder})
+endforeach()

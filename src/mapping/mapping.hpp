@@ -2,8 +2,8 @@
 #pragma once
 
 #include "mapping/pool.hpp"
-#include "mapping/spare_blocks.hpp"
 #include "mapping/transfer.hpp"
+#include "memory/block_cache.hpp"
 
 namespace cbx::impl {
 

@@ -1,6 +1,6 @@
 #include "mapping/pointers.hpp"
 
-#include "engine/checks.hpp"
+#include "classify/checks.hpp"
 #include "mapping/spaces.hpp"
 
 namespace cbx::impl {
@@ -22,7 +22,7 @@ void check_device_mode(address at, const region& found, const context& target, c
       at, name_of(found.kind));
 }
 
-space check_pointer(const cbx_variable& one, const context& target, address_map& map,
+space check_pointer(const cbx_variable& one, const context& target, pointer_cache& map,
                     const item& name) {
   const address at = address_of(one.ptr);
   const bool device_mode = one.mode == CBX_POINTER_DEVICE;
@@ -57,9 +57,9 @@ space check_pointer(const cbx_variable& one, const context& target, address_map&
 }  // namespace
 
 std::vector<space> check_pointers(variable_span variables, space promise, bool check,
-                                  const context& target, address_map& map) {
+                                  const context& target, pointer_cache& map) {
   std::vector<space> spaces(variables.size(), promise);
-  const address_map::page_test known_pageable = map.pageable_pages(page_trust::whole);
+  const pointer_cache::page_test known_pageable = map.pageable_pages(page_trust::whole);
   for (std::size_t index = 0; index < variables.size(); ++index) {
     const cbx_variable& one = variables[index];
     const address at = address_of(one.ptr);

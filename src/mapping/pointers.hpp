@@ -1,7 +1,7 @@
 // Checks that each variable points to the memory that its mode needs.
 #pragma once
 
-#include "engine/address_map.hpp"
+#include "classify/pointer_cache.hpp"
 #include "mapping/layout.hpp"
 
 namespace cbx::impl {
@@ -9,6 +9,6 @@ namespace cbx::impl {
 // Returns each variable's space. Pinned memory may be called pageable. `promise` is about the
 // variables in host memory, and is believed unless `check` is set.
 std::vector<space> check_pointers(variable_span variables, space promise, bool check,
-                                  const context& target, address_map& map);
+                                  const context& target, pointer_cache& map);
 
 }  // namespace cbx::impl

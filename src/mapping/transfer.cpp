@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/checks.hpp"
-#include "engine/copy.hpp"
+#include "classify/checks.hpp"
+#include "copy/chunks.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -45,7 +45,7 @@ void transfer::add(std::span<const std::uint32_t> indices, Wanted wanted) {
   const address base = variables_.base;
   const bool upload = upload_;
   const bool refused = capturing_ && !upload;
-  chunk* next = at_call_.room(indices.size());
+  chunk* next = during_call_.room(indices.size());
   std::size_t covered = 0;
   for (const std::uint32_t index : indices) {
     const cbx_variable& one = list[index];
@@ -61,12 +61,12 @@ void transfer::add(std::span<const std::uint32_t> indices, Wanted wanted) {
     if (one.mode == CBX_POINTER_HOST && spaces[index] == space::pageable && !refused) [[likely]] {
       *next++ = bytes;
     } else {
-      at_call_.settle(next);
+      during_call_.settle(next);
       add_special(bytes, index);
-      next = at_call_.end();
+      next = during_call_.end();
     }
   }
-  at_call_.settle(next);
+  during_call_.settle(next);
 }
 
 void transfer::add_special(chunk bytes, std::size_t index) {
@@ -79,7 +79,7 @@ void transfer::add_special(chunk bytes, std::size_t index) {
       const auto* const first = static_cast<const std::byte*>(bytes.src);
       bytes.src = snapshots_.emplace_back(first, first + bytes.size).data();
     }
-    at_call_.push(bytes);
+    during_call_.push(bytes);
   } else if (capturing_) {
     variable_item(index).fail(
         CBX_ERROR_UNSUPPORTED,
@@ -90,7 +90,7 @@ void transfer::add_special(chunk bytes, std::size_t index) {
     must_wait_ = true;
   } else {
     // A small pinned variable is staged like a pageable one, so that it joins the run.
-    at_call_.push(bytes);
+    during_call_.push(bytes);
   }
 }
 
@@ -100,7 +100,7 @@ void transfer::add_table(std::span<const std::uint64_t> entries) {
   const std::size_t step =
       settings_.coalesce_max_chunk >= cache_line ? settings_.coalesce_max_chunk : whole.size;
   for (std::size_t done = 0; done < whole.size; done += step) {
-    at_call_.push(part_of(whole, done, std::min(step, whole.size - done)));
+    during_call_.push(part_of(whole, done, std::min(step, whole.size - done)));
   }
 }
 
@@ -118,7 +118,7 @@ void transfer::fill_block() {
       promise_ = one.mode == CBX_POINTER_DEVICE ? space::unknown : promise_;
     }
   }
-  at_call_.room(variables_.places.copies.size() + 1);
+  during_call_.room(variables_.places.copies.size() + 1);
   add_table(entries);
   add(variables_.places.copies,
       [](const cbx_variable& one) { return (directions_of(one) & CBX_MAP_TO) != 0; });
@@ -161,7 +161,7 @@ void transfer::check_promise_of(std::span<const std::uint32_t> indices,
 void transfer::run(bool fresh) {
   // A route that was asked for gets the variables as they are.
   const bool bundled = caller_.asked.under(settings_).preferred == route::automatic;
-  const bundle small({at_call_.data(), at_call_.size()}, upload_,
+  const bundle small({during_call_.data(), during_call_.size()}, upload_,
                      bundled ? settings_.coalesce_max_chunk : 0,
                      fresh || !upload_ ? settings_.coalesce_max_gap : 1);
   if (upload_) {
@@ -174,7 +174,7 @@ void transfer::run(bool fresh) {
   copy(in_stream_.view(), order::stream, promise_, false);
   copy(small, space::pageable, false);
   small.unpack();
-  if (must_wait_ && at_call_.empty()) {
+  if (must_wait_ && during_call_.empty()) {
     target_.sync_stream(caller_.stream);
   }
 }

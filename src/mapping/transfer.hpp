@@ -2,7 +2,7 @@
 // and what is touched in stream order.
 #pragma once
 
-#include "engine/call.hpp"
+#include "copy/call.hpp"
 #include "mapping/bundle.hpp"
 #include "mapping/layout.hpp"
 
@@ -69,7 +69,7 @@ class transfer {
   bool capturing_;
   bool must_wait_ = false;
   space promise_;
-  buffer<chunk> at_call_;
+  buffer<chunk> during_call_;
   buffer<chunk> in_stream_;
   std::vector<std::vector<std::byte>> snapshots_;
 };

@@ -7,20 +7,20 @@
 namespace cbx::impl {
 namespace {
 
-const char* words_for(side how, role which) {
+const char* words_for(access_mode how, role which) {
   switch (how) {
-    case side::device:
+    case access_mode::device:
       return "device memory";
-    case side::far_device:
+    case access_mode::driver_only_device:
       return "device memory that kernels do not reach";
-    case side::pinned:
+    case access_mode::pinned:
       return "host memory (in place, in stream order)";
-    case side::far_pinned:
+    case access_mode::driver_only_pinned:
       return "pinned memory that kernels do not reach";
-    case side::at_call:
+    case access_mode::during_call:
       return which == role::src ? "host memory (read before return)"
                                 : "host memory (filled before return)";
-    case side::in_stream:
+    case access_mode::in_stream:
       break;
   }
   return "pageable memory (by a host function, in stream order)";

@@ -27,7 +27,7 @@ class group_planner {
         limits_(limits),
         result_(result),
         price_(rules, chunks.dst, chunks.src),
-        kernel_(rules.kernel && !is_far(chunks.dst) && !is_far(chunks.src)),
+        kernel_(rules.kernel && !is_driver_only(chunks.dst) && !is_driver_only(chunks.src)),
         staged_(is_staged(chunks.dst) || is_staged(chunks.src)) {}
 
   [[gnu::hot]] void plan_all() {
@@ -64,7 +64,7 @@ class group_planner {
 
   // The bytes of a chunk that one driver copy can take.
   std::size_t unbroken(const chunk& one) {
-    const auto room = [&](side how, const void* at) {
+    const auto room = [&](access_mode how, const void* at) {
       return is_staged(how) ? SIZE_MAX : limits_.end_of(address_of(at)) - address_of(at);
     };
     return std::min(room(whole_.dst, one.dst), room(whole_.src, one.src));
@@ -88,8 +88,8 @@ class group_planner {
   }
 
   [[nodiscard]] bool driver_takes(const group& chunks) const {
-    return rules_.driver_takes_pageable && chunks.src == side::at_call &&
-           chunks.dst == side::device && chunks.largest <= driver_pageable_limit;
+    return rules_.driver_takes_pageable && chunks.src == access_mode::during_call &&
+           chunks.dst == access_mode::device && chunks.largest <= driver_pageable_limit;
   }
 
   void add_copies(mover by, group chunks) {
@@ -227,7 +227,7 @@ void plan::clear() {
   result.clear();
   for (const bool waits : {false, true}) {
     for (const group& chunks : groups) {
-      if ((chunks.dst == side::at_call) == waits) {
+      if ((chunks.dst == access_mode::during_call) == waits) {
         group_planner(chunks, groups, rules, limits, result).plan_all();
       }
     }

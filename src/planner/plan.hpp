@@ -7,14 +7,14 @@
 
 #include "core/buffer.hpp"
 #include "core/config.hpp"
-#include "planner/sides.hpp"
+#include "describe/access.hpp"
 
 namespace cbx::impl {
 
 // Chunks whose sides are reached in the same way. None is empty.
 struct group {
-  side dst;
-  side src;
+  access_mode dst;
+  access_mode src;
   chunk_span chunks;
   std::size_t bytes;
   std::size_t largest;
@@ -67,8 +67,8 @@ struct run {
 
 // The chunks pass through staging if a side `is_staged`.
 struct step {
-  side dst;
-  side src;
+  access_mode dst;
+  access_mode src;
   mover by;
   chunk_span chunks;  // with runs: in device-address order, and each in a run
   std::span<const run> runs;

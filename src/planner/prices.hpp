@@ -24,12 +24,12 @@ struct price {
 
 class prices {
  public:
-  prices(const plan_rules& rules, side dst, side src)
+  prices(const plan_rules& rules, access_mode dst, access_mode src)
       : can_batch_(rules.batch),
         staging_(is_staged(dst) || is_staged(src) ? staging : 0),
-        can_inline_(rules.inline_arguments && !is_staged(dst) && src != side::in_stream) {
+        can_inline_(rules.inline_arguments && !is_staged(dst) && src != access_mode::in_stream) {
     const costs& cost = rules.cost;
-    if (dst == side::device && src == side::device) {
+    if (dst == access_mode::device && src == access_mode::device) {
       async_ = {cost.copy, cost.device_next, per_byte(device_rate)};
       batch_ = {cost.batch, cost.device_next, per_byte(device_rate)};
       kernel_ = {cost.launch, piece, per_byte(kernel_device_rate)};

@@ -20,8 +20,8 @@ struct coalesced {
 };
 
 inline bool can_coalesce(const group& chunks) {
-  return (on_device(chunks.dst) && chunks.src == side::at_call) ||
-         (on_device(chunks.src) && chunks.dst == side::at_call);
+  return (on_device(chunks.dst) && chunks.src == access_mode::during_call) ||
+         (on_device(chunks.src) && chunks.dst == access_mode::during_call);
 }
 
 bool in_device_order(const group& chunks);

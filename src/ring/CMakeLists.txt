@@ -3,7 +3,7 @@ cbx_embed_kernels(cbx_ring_image cbx_ring_fatbin builtin.cu)
 
 target_sources(cbx_internals PRIVATE
   builtin.cpp
-  keeper.cpp
+  kernel_supervisor.cpp
   limits.cpp
   memory.cpp
   producer.cpp
@@ -11,4 +11,3 @@ target_sources(cbx_internals PRIVATE
   ring.cpp
   runner.cpp
   $<TARGET_OBJECTS:cbx_ring_image>)
-target_sources(cbx PRIVATE "${PROJECT_SOURCE_DIR}/capi/ring.cpp")

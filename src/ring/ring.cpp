@@ -16,15 +16,15 @@ ring::ring(context& owner, const cbx_ring_options& options, word first)
       memory_(owner, sizes_, first),
       results_(memory_, sizes_, first),
       producer_(memory_, sizes_, results_, first),
-      keeper_(memory_.port(), producer_.pushed(),
-              make_runner(owner, {options.launch, options.user_data, memory_.device_port(),
-                                  sizes_.threads})) {
-  keeper_.start();
+      supervisor_(memory_.port(), producer_.pushed(),
+                  make_runner(owner, {options.launch, options.user_data, memory_.device_port(),
+                                      sizes_.threads})) {
+  supervisor_.start();
 }
 
 void ring::destroy(ring* doomed, std::int64_t timeout_us) {
-  doomed->keeper_.pause();
-  patience pace = doomed->pace_for(timeout_us);
+  doomed->supervisor_.pause();
+  backoff pace = doomed->pace_for(timeout_us);
   if (!doomed->wait_until_gone(pace)) {
     // It stays paused and enlisted, so it is never launched again.
     fail(
@@ -36,30 +36,30 @@ void ring::destroy(ring* doomed, std::int64_t timeout_us) {
 }
 
 template <class Ready>
-bool ring::wait_until(patience& pace, Ready ready) {
+bool ring::wait_until(backoff& pace, Ready ready) {
   for (bool more = true;;) {
     // Read first: what arrived before the failure must not be missed.
-    const bool failed = keeper_.has_failed();
+    const bool failed = supervisor_.has_failed();
     if (ready()) {
       return true;
     }
     if (failed) {
-      keeper_.throw_failure();
+      supervisor_.throw_failure();
     }
     if (!more) {
       return false;
     }
     more = pace.wait();
     if (!more || pace.is_long()) {
-      keeper_.watch();
+      supervisor_.watch();
     }
   }
 }
 
-bool ring::wait_until_gone(patience& pace) {
-  while (!keeper_.has_left()) {
+bool ring::wait_until_gone(backoff& pace) {
+  while (!supervisor_.has_left()) {
     if (!pace.wait()) {
-      return keeper_.has_left();
+      return supervisor_.has_left();
     }
   }
   return true;
@@ -76,9 +76,9 @@ void ring::time_out(const char* what, std::int64_t timeout_us) {
 
 template <class Attempt>
 cbx_status ring::wait_for_room(std::int64_t timeout_us, Attempt attempt) {
-  patience pace = pace_for(timeout_us);
+  backoff pace = pace_for(timeout_us);
   if (wait_until(pace, [&] {
-        keeper_.require_sound();
+        supervisor_.require_sound();
         return attempt();
       })) {
     return CBX_OK;
@@ -94,7 +94,7 @@ cbx_status ring::push(command_span commands, std::int64_t timeout_us, word& firs
   const cbx_status status =
       wait_for_room(timeout_us, [&] { return producer_.push(commands, needs, first_ticket); });
   if (status == CBX_OK && !commands.empty()) {
-    keeper_.notify();
+    supervisor_.notify();
   }
   return status;
 }
@@ -107,9 +107,9 @@ cbx_status ring::reserve(const cbx_ring_command& command, std::int64_t timeout_u
 }
 
 void ring::settle(word ticket, bool cancel) {
-  keeper_.require_sound();
+  supervisor_.require_sound();
   producer_.settle(ticket, cancel);
-  keeper_.notify();
+  supervisor_.notify();
 }
 
 bool ring::take(cbx_ring_result& result, void* data, std::size_t capacity,
@@ -119,10 +119,10 @@ bool ring::take(cbx_ring_result& result, void* data, std::size_t capacity,
     taken = results_.take(result, data, capacity);
     return taken || (producer_.is_closed() && results_.owed() == 0);
   };
-  patience pace = pace_for(timeout_us);
+  backoff pace = pace_for(timeout_us);
   if (!wait_until(pace, settled)) {
     // A result and the `done` that covers it travel separately, and after a drain it must be there.
-    patience briefly = pace_for(in_transit_us);
+    backoff briefly = pace_for(in_transit_us);
     wait_until(briefly, [&] { return !results_.is_due() || settled(); });
   }
   return taken;
@@ -143,7 +143,7 @@ void ring::wait(cbx_ring_result& result, void* data, std::size_t capacity,
   time_out("no result", timeout_us);
 }
 
-void ring::drain(patience& pace, std::int64_t timeout_us) {
+void ring::drain(backoff& pace, std::int64_t timeout_us) {
   const word target = producer_.pushed().load(std::memory_order_relaxed);
   if (!wait_until(pace,
                   [&] { return !precedes(wire::load_acquire(memory_.port().done), target); })) {
@@ -152,16 +152,16 @@ void ring::drain(patience& pace, std::int64_t timeout_us) {
 }
 
 void ring::drain(std::int64_t timeout_us) {
-  patience pace = pace_for(timeout_us);
+  backoff pace = pace_for(timeout_us);
   drain(pace, timeout_us);
 }
 
 void ring::pause(std::int64_t timeout_us) {
-  keeper_.pause();
-  patience pace = pace_for(timeout_us);
-  if (!wait_until_gone(pace) || keeper_.has_failed()) {
-    keeper_.resume();
-    keeper_.require_sound();
+  supervisor_.pause();
+  backoff pace = pace_for(timeout_us);
+  if (!wait_until_gone(pace) || supervisor_.has_failed()) {
+    supervisor_.resume();
+    supervisor_.require_sound();
     time_out("the kernel has not left", timeout_us);
   }
   ++caller_pauses_;
@@ -174,29 +174,29 @@ void ring::resume() {
       refuse("the ring is not paused");
     }
   } while (!caller_pauses_.compare_exchange_weak(pauses, pauses - 1));
-  keeper_.resume();
-  keeper_.require_sound();
+  supervisor_.resume();
+  supervisor_.require_sound();
 }
 
 void ring::stop(std::int64_t timeout_us) {
   producer_.close();
-  patience pace = pace_for(timeout_us);
+  backoff pace = pace_for(timeout_us);
   drain(pace, timeout_us);
-  std::call_once(stopping_, [this] { keeper_.pause(); });
+  std::call_once(stopping_, [this] { supervisor_.pause(); });
   if (!wait_until_gone(pace)) {
     time_out("the kernel has not left", timeout_us);
   }
-  keeper_.require_sound();
+  supervisor_.require_sound();
 }
 
 cbx_ring_info ring::info() {
-  keeper_.watch();
+  supervisor_.watch();
   cbx_ring_info now{};
-  now.state = keeper_.has_failed()    ? CBX_RING_FAILED
-              : producer_.is_closed() ? CBX_RING_STOPPED
-              : caller_pauses_ != 0   ? CBX_RING_PAUSED
-              : keeper_.is_parked()   ? CBX_RING_PARKED
-                                      : CBX_RING_RUNNING;
+  now.state = supervisor_.has_failed()  ? CBX_RING_FAILED
+              : producer_.is_closed()   ? CBX_RING_STOPPED
+              : caller_pauses_ != 0     ? CBX_RING_PAUSED
+              : supervisor_.is_parked() ? CBX_RING_PARKED
+                                        : CBX_RING_RUNNING;
   now.capacity = sizes_.capacity;
   now.max_size = sizes_.max_size;
   now.buffer_size = sizes_.buffer_size;
@@ -206,7 +206,7 @@ cbx_ring_info ring::info() {
   now.pushed = producer_.pushed().load(std::memory_order_relaxed);
   now.results_owed = results_.owed();
   now.silent_failures = wire::load_acquire(memory_.port().silent_failures);
-  now.launches = keeper_.launches();
+  now.launches = supervisor_.launches();
   return now;
 }
 

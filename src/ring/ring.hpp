@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "ring/keeper.hpp"
+#include "ring/kernel_supervisor.hpp"
 #include "ring/producer.hpp"
 #include "ring/results.hpp"
 
@@ -40,13 +40,13 @@ class ring {
 
   // False after the timeout. Throws if the ring has failed and `ready` is still false.
   template <class Ready>
-  bool wait_until(patience& pace, Ready ready);
+  bool wait_until(backoff& pace, Ready ready);
   template <class Attempt>
   cbx_status wait_for_room(std::int64_t timeout_us, Attempt attempt);
   bool take(cbx_ring_result& result, void* data, std::size_t capacity, std::int64_t timeout_us);
-  void drain(patience& pace, std::int64_t timeout_us);
-  bool wait_until_gone(patience& pace);
-  [[nodiscard]] patience pace_for(std::int64_t timeout_us) const { return {timeout_us, on_gpu_}; }
+  void drain(backoff& pace, std::int64_t timeout_us);
+  bool wait_until_gone(backoff& pace);
+  [[nodiscard]] backoff pace_for(std::int64_t timeout_us) const { return {timeout_us, on_gpu_}; }
   [[noreturn]] void time_out(const char* what, std::int64_t timeout_us);
 
   const limits sizes_;
@@ -54,7 +54,7 @@ class ring {
   memory memory_;
   results results_;
   producer producer_;
-  keeper keeper_;
+  kernel_supervisor supervisor_;
 
   std::atomic<unsigned> caller_pauses_{0};
   std::once_flag stopping_;

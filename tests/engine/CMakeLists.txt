@@ -1,1 +1,1 @@
-cbx_add_unit_test(engine host_work.cpp offsets.cpp placement.cpp scan.cpp)
+cbx_add_unit_test(engine host_work.cpp offsets.cpp scan.cpp topology.cpp)

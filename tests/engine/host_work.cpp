@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "engine/crew.hpp"
+#include "cpu/thread_pool.hpp"
 #include "support/catch.hpp"
 
 using namespace cbx::impl;
@@ -79,7 +79,7 @@ TEST_CASE("slots are filled and drained for any part of a list") {
 }
 
 TEST_CASE("jobs from many threads have each item done once, and then the workers sleep") {
-  crew& workers = crew::near(-1);
+  thread_pool& workers = thread_pool::near(-1);
   std::atomic<int> wrong = 0;
   const auto post = [&] {
     for (std::size_t items = 1; items < 3000; items += 97) {
@@ -88,7 +88,7 @@ TEST_CASE("jobs from many threads have each item done once, and then the workers
         std::for_each(static_cast<int*>(const_cast<void*>(data)) + first,
                       static_cast<int*>(const_cast<void*>(data)) + last, [](int& n) { ++n; });
       };
-      crew::job job;
+      thread_pool::job job;
       job.start(workers, {mark, times.data(), items, items * 4 * kib}, 3);
       job.finish();
       wrong +=
@@ -108,8 +108,8 @@ TEST_CASE("jobs from many threads have each item done once, and then the workers
 }
 
 TEST_CASE("small calls wake nobody, and the setting bounds the rest") {
-  const crew& workers = crew::near(-1);
-  CHECK(workers.helpers_for(4096, 256 * kib, 8) == 0);
-  CHECK(workers.helpers_for(1, gib, 5) == 5);
-  CHECK(workers.helpers_for(1, gib, 0) == 0);
+  const thread_pool& workers = thread_pool::near(-1);
+  CHECK(workers.workers_for(4096, 256 * kib, 8) == 0);
+  CHECK(workers.workers_for(1, gib, 5) == 5);
+  CHECK(workers.workers_for(1, gib, 0) == 0);
 }

@@ -1,5 +1,5 @@
 // The uniform kernel's table names exactly the chunks' addresses, or the list is declined.
-#include "engine/offsets.hpp"
+#include "execute/offsets.hpp"
 
 #include <random>
 #include <vector>
@@ -24,12 +24,12 @@ std::vector<chunk> list_of(std::size_t count, std::size_t size) {
   return chunks;
 }
 
-step step_of(side dst, side src, const std::vector<chunk>& chunks) {
+step step_of(access_mode dst, access_mode src, const std::vector<chunk>& chunks) {
   const std::size_t size = chunks.front().size;
   return {dst, src, mover::kernel, chunks, {}, size * chunks.size(), size};
 }
 
-bool is_taken(side dst, side src, const std::vector<chunk>& chunks) {
+bool is_taken(access_mode dst, access_mode src, const std::vector<chunk>& chunks) {
   std::vector<kernels::word_offsets> table(chunks.size());
   const auto writer = offset_writer::of(step_of(dst, src, chunks));
   return writer && writer->write(chunks, table.data(), stores::cached);
@@ -43,7 +43,8 @@ TEST_CASE("offsets lead back to each chunk") {
   std::vector<kernels::word_offsets> table(count);
   const stores how = GENERATE(stores::cached, stores::streaming);
   kernels::uniform_header header{};
-  if (const auto writer = offset_writer::of(step_of(side::device, side::pinned, chunks))) {
+  if (const auto writer =
+          offset_writer::of(step_of(access_mode::device, access_mode::pinned, chunks))) {
     CHECK(writer->write(chunks, table.data(), how));
     header = writer->header(count);
   }
@@ -60,23 +61,23 @@ TEST_CASE("one chunk out of reach or out of line declines the list, unless that 
                             first_src - 32 * gib - 16, first_src + 64 * gib);
   std::vector<chunk> chunks = list_of(301, 64);
   chunks[odd_one].src = pointer_to(src);
-  CHECK(!is_taken(side::device, side::pinned, chunks));
-  CHECK(!is_taken(side::at_call, side::device, chunks));
-  CHECK(is_taken(side::device, side::at_call, chunks));
+  CHECK(!is_taken(access_mode::device, access_mode::pinned, chunks));
+  CHECK(!is_taken(access_mode::during_call, access_mode::device, chunks));
+  CHECK(is_taken(access_mode::device, access_mode::during_call, chunks));
 }
 
 TEST_CASE("long chunks must start on a line of the bus, and only there") {
   std::vector<chunk> chunks = list_of(10, 4096);
   chunks[5].src = pointer_to(first_src + 16);
-  CHECK(!is_taken(side::device, side::pinned, chunks));
-  CHECK(is_taken(side::pinned, side::device, chunks));
+  CHECK(!is_taken(access_mode::device, access_mode::pinned, chunks));
+  CHECK(is_taken(access_mode::pinned, access_mode::device, chunks));
 }
 
 TEST_CASE("sizes are uniform only if all are the same whole words") {
   const std::vector<chunk> chunks = list_of(3, 32);
-  step work = step_of(side::device, side::device, chunks);
+  step work = step_of(access_mode::device, access_mode::device, chunks);
   CHECK(offset_writer::of(work));
   work.bytes -= 16;
   CHECK(!offset_writer::of(work));
-  CHECK(!offset_writer::of(step_of(side::device, side::device, list_of(3, 24))));
+  CHECK(!offset_writer::of(step_of(access_mode::device, access_mode::device, list_of(3, 24))));
 }

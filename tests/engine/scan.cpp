@@ -1,5 +1,5 @@
 // The vector check must stop at the very chunk that a plain loop stops at.
-#include "engine/scan.hpp"
+#include "classify/scan.hpp"
 
 #include <random>
 #include <vector>
@@ -55,7 +55,7 @@ TEST_CASE("workers scan each part of a long list to its own first stranger") {
   list[list_part + 77].src = nullptr;
   list[2 * list_part].size = 0;
   shared_scan ahead;
-  ahead.scan(list, both, both, {crew::near(-1), 3});
+  ahead.scan(list, both, both, {thread_pool::near(-1), 3});
   const std::ptrdiff_t taken[] = {list_part, 77, 0, 10};
   for (std::size_t part = 0; part < std::size(taken); ++part) {
     CHECK(ahead.of_part(part).end == &list[part * list_part] + taken[part]);

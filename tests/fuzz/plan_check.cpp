@@ -99,7 +99,7 @@ class step_follower {
 
  private:
   void check_driver_copies(chunk_span copies) {
-    const auto stays_inside = [&](side how, const void* at, std::size_t size) {
+    const auto stays_inside = [&](access_mode how, const void* at, std::size_t size) {
       return is_staged(how) || size <= limits_.end_of(address_of(at)) - address_of(at);
     };
     for (const chunk& one : copies) {
@@ -151,7 +151,8 @@ void check_even_layout(const step& work, const even_layout& layout) {
 
 void check_rules(const step& work, const plan_rules& rules) {
   expect(work.by != mover::batch || rules.batch, "a batch needs the batch call");
-  expect(work.by != mover::kernel || (rules.kernel && !is_far(work.dst) && !is_far(work.src)),
+  expect(work.by != mover::kernel ||
+             (rules.kernel && !is_driver_only(work.dst) && !is_driver_only(work.src)),
          "a kernel needs to be allowed, and to reach both sides");
   expect(work.by != mover::async_pageable || rules.driver_takes_pageable,
          "the driver gets pageable memory only if it reads it at once");

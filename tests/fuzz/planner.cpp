@@ -72,8 +72,8 @@ class chosen_list {
     address next_src = 0;
     while (!in.spent()) {
       const size_t kind = in.below(lists_.size());
-      const auto dst = static_cast<side>(kind / side_count);
-      const auto src = static_cast<side>(kind % side_count);
+      const auto dst = static_cast<access_mode>(kind / access_mode_count);
+      const auto src = static_cast<access_mode>(kind % access_mode_count);
       const size_t most = is_staged(dst) || is_staged(src) || limits.size < gib ? 19 : 33;
       const size_t size = std::max<size_t>(in.size(most), 1);
       const size_t dst_gap = in.size(14);
@@ -98,8 +98,8 @@ class chosen_list {
   [[nodiscard]] std::vector<group> groups() const {
     std::vector<group> all;
     for (size_t kind = 0; kind < lists_.size(); ++kind) {
-      group each{static_cast<side>(kind / side_count), static_cast<side>(kind % side_count),
-                 lists_[kind], 0, 0};
+      group each{static_cast<access_mode>(kind / access_mode_count),
+                 static_cast<access_mode>(kind % access_mode_count), lists_[kind], 0, 0};
       for (const chunk& one : each.chunks) {
         each.bytes += one.size;
         each.largest = std::max(each.largest, one.size);
@@ -112,7 +112,7 @@ class chosen_list {
   }
 
  private:
-  std::array<std::vector<chunk>, side_count * side_count> lists_;
+  std::array<std::vector<chunk>, access_mode_count * access_mode_count> lists_;
 };
 
 }  // namespace

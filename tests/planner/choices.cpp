@@ -23,8 +23,9 @@ std::vector<chunk> uploads(std::size_t count, std::size_t size, std::size_t gap 
 }
 
 // As "batch 3, kernel 100", or "runs 2" for a coalesced step.
-std::string chosen(const plan_rules& rules, const std::vector<chunk>& list, side src = side::pinned,
-                   side dst = side::device, allocations limits = allocations()) {
+std::string chosen(const plan_rules& rules, const std::vector<chunk>& list,
+                   access_mode src = access_mode::pinned, access_mode dst = access_mode::device,
+                   allocations limits = allocations()) {
   const group only = group_of(dst, src, list);
   plan steps;
   make_plan({&only, 1}, rules, limits, steps);
@@ -43,10 +44,10 @@ std::string chosen(const plan_rules& rules, const std::vector<chunk>& list, side
 TEST_CASE("the count picks the mover where the cost lines cross") {
   plan_rules rules = invented_rules();
   CHECK(chosen(rules, uploads(1, 64)) == "async 1");
-  CHECK(chosen(rules, uploads(2, 64)) == "batch 2");                 // 14 against 15
-  CHECK(chosen(rules, uploads(7, 64)) == "batch 7");                 // 24 against 25
-  CHECK(chosen(rules, uploads(8, 64)) == "kernel 8");                // 26 against 25
-  CHECK(chosen(rules, uploads(3, 64), side::device) == "kernel 3");  // 26 against 25
+  CHECK(chosen(rules, uploads(2, 64)) == "batch 2");                        // 14 against 15
+  CHECK(chosen(rules, uploads(7, 64)) == "batch 7");                        // 24 against 25
+  CHECK(chosen(rules, uploads(8, 64)) == "kernel 8");                       // 26 against 25
+  CHECK(chosen(rules, uploads(3, 64), access_mode::device) == "kernel 3");  // 26 against 25
 
   rules.batch = false;
   CHECK(chosen(rules, uploads(4, 64)) == "async 4");
@@ -71,9 +72,10 @@ TEST_CASE("the size picks the mover where the kernel's lower rate costs more tha
 TEST_CASE("what is missing or out of reach is never picked") {
   plan_rules rules = invented_rules();
   rules.preferred = GENERATE(route::automatic, route::kernel);
-  CHECK(chosen(rules, uploads(100, 64), side::far_pinned) == "batch 100");
-  CHECK(chosen(rules, uploads(100, 64), side::device, side::far_device) == "batch 100");
-  CHECK(chosen(rules, uploads(100, 64), side::pinned, side::pinned) == "cpu 100");
+  CHECK(chosen(rules, uploads(100, 64), access_mode::driver_only_pinned) == "batch 100");
+  CHECK(chosen(rules, uploads(100, 64), access_mode::device, access_mode::driver_only_device) ==
+        "batch 100");
+  CHECK(chosen(rules, uploads(100, 64), access_mode::pinned, access_mode::pinned) == "cpu 100");
   rules.kernel = false;
   CHECK(chosen(rules, uploads(100, 64)) == "batch 100");
   rules.batch = false;
@@ -83,33 +85,33 @@ TEST_CASE("what is missing or out of reach is never picked") {
 TEST_CASE("neighbours that touch on both sides merge, but not across allocations") {
   const plan_rules rules = invented_rules();
   CHECK(chosen(rules, uploads(256, 4 * kib, 0)) == "async 1");
-  CHECK(chosen(rules, uploads(256, 4 * kib, 0), side::pinned, side::device,
+  CHECK(chosen(rules, uploads(256, 4 * kib, 0), access_mode::pinned, access_mode::device,
                allocations(256 * kib)) == "batch 4");
 }
 
 TEST_CASE("the automatic route forms runs only where they are cheapest") {
   plan_rules rules = invented_rules();
   std::vector<chunk> close = uploads(500, 64, 64);
-  CHECK(chosen(rules, close, side::at_call) == "kernel 500");
+  CHECK(chosen(rules, close, access_mode::during_call) == "kernel 500");
 
   rules.fresh_begin = device_base;
   rules.fresh_end = device_base + mib;
-  CHECK(chosen(rules, close, side::at_call) == "runs 1");
-  CHECK(chosen(rules, close, side::in_stream) == "kernel 500");
+  CHECK(chosen(rules, close, access_mode::during_call) == "runs 1");
+  CHECK(chosen(rules, close, access_mode::in_stream) == "kernel 500");
 
   std::reverse(close.begin(), close.end());
-  CHECK(chosen(rules, close, side::at_call) == "kernel 500");
+  CHECK(chosen(rules, close, access_mode::during_call) == "kernel 500");
   rules.kernel = false;
-  CHECK(chosen(rules, close, side::at_call) == "runs 1");
+  CHECK(chosen(rules, close, access_mode::during_call) == "runs 1");
 }
 
 TEST_CASE(
     "only a short list of small sources that are known to be pageable goes to the driver as it "
     "is") {
   plan_rules rules = invented_rules();
-  CHECK(chosen(rules, uploads(1, 64), side::at_call) == "async 1");
+  CHECK(chosen(rules, uploads(1, 64), access_mode::during_call) == "async 1");
   rules.driver_takes_pageable = true;
-  CHECK(chosen(rules, uploads(1, 64 * kib), side::at_call) == "pageable 1");
-  CHECK(chosen(rules, uploads(1, 64 * kib + 1), side::at_call) == "async 1");
-  CHECK(chosen(rules, uploads(1, 64), side::in_stream) == "async 1");
+  CHECK(chosen(rules, uploads(1, 64 * kib), access_mode::during_call) == "pageable 1");
+  CHECK(chosen(rules, uploads(1, 64 * kib + 1), access_mode::during_call) == "async 1");
+  CHECK(chosen(rules, uploads(1, 64), access_mode::in_stream) == "async 1");
 }

@@ -33,7 +33,7 @@ inline plan_rules invented_rules() {
                    .kernel_link = 50}};
 }
 
-inline group group_of(side dst, side src, chunk_span chunks) {
+inline group group_of(access_mode dst, access_mode src, chunk_span chunks) {
   group result{dst, src, chunks, 0, 0};
   for (const chunk& one : chunks) {
     result.bytes += one.size;

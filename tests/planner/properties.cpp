@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/kernels/images.hpp"
-#include "engine/packing.hpp"
+#include "cpu/host_copy.hpp"
 #include "invented.hpp"
 #include "planner/waves.hpp"
 #include "support/catch.hpp"
@@ -53,7 +53,7 @@ class machine {
 
   void transfer(const step& work, chunk_span transfers) {
     for (const chunk& one : transfers) {
-      const auto crosses = [&](side how, const void* at) {
+      const auto crosses = [&](access_mode how, const void* at) {
         return !is_staged(how) && address_of(at) + one.size > limits_.end_of(address_of(at));
       };
       if (one.size == 0 || crosses(work.dst, one.dst) || crosses(work.src, one.src)) {
@@ -138,11 +138,15 @@ class trial {
 
  private:
   static constexpr std::size_t size = 256 * kib;
-  static constexpr std::pair<side, side> kinds[] = {
-      {side::device, side::at_call},   {side::at_call, side::device},
-      {side::device, side::pinned},    {side::pinned, side::device},
-      {side::device, side::in_stream}, {side::in_stream, side::device},
-      {side::device, side::device},    {side::far_device, side::at_call}};
+  static constexpr std::pair<access_mode, access_mode> kinds[] = {
+      {access_mode::device, access_mode::during_call},
+      {access_mode::during_call, access_mode::device},
+      {access_mode::device, access_mode::pinned},
+      {access_mode::pinned, access_mode::device},
+      {access_mode::device, access_mode::in_stream},
+      {access_mode::in_stream, access_mode::device},
+      {access_mode::device, access_mode::device},
+      {access_mode::driver_only_device, access_mode::during_call}};
 
   std::size_t below(std::size_t bound) { return random_() % bound; }
 

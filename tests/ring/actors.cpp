@@ -26,7 +26,7 @@ void fence(int order);
 
 #include <cbx/ring/consumer.hpp>
 
-#include "ring/keeper.cpp"  // NOLINT(bugprone-suspicious-include): compiled against the macros
+#include "ring/kernel_supervisor.cpp"  // NOLINT(bugprone-suspicious-include): compiled against the macros
 
 namespace cbx::test::model {
 namespace {
@@ -122,16 +122,17 @@ void fence(int order) {
 operation next_on_cpu(const script& calls, const history& past) {
   replay = {&past, 0, producer_0, {}};
   std::atomic<word> pushed{0};
-  impl::rings::keeper keeper(shared.port, pushed, std::make_unique<recording_runner>());
-  keeper.notify();  // the first launch
+  impl::rings::kernel_supervisor kernel_supervisor(shared.port, pushed,
+                                                   std::make_unique<recording_runner>());
+  kernel_supervisor.notify();  // the first launch
   std::array<bool, kernel> begun{};
   for (const thread caller : calls) {
     replay.current = caller;
     const bool second_call = std::exchange(begun[caller], true);
     if (caller == pauser) {
-      second_call ? keeper.resume() : keeper.pause();
+      second_call ? kernel_supervisor.resume() : kernel_supervisor.pause();
     } else if (second_call) {
-      keeper.notify();
+      kernel_supervisor.notify();
     } else {
       // Producer 1 going first is a push that overtakes a reservation.
       pushed = std::max(pushed.load(), word{caller} + 1);

@@ -1,0 +1,9 @@
+target_sources(cbx_internals PRIVATE
+  access_resolver.cpp
+  bulk_bounds.cpp
+  checks.cpp
+  chunks.cpp
+  indices.cpp
+  pointer_cache.cpp
+  scan.cpp
+  vma.cpp)

@@ -1,0 +1,162 @@
+#include "classify/chunks.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cbx::impl {
+namespace {
+
+// Lists this short are handed to the driver as they are, for which each answer must be exact.
+constexpr std::size_t exact_lists = 3;
+
+// Below this many chunks, asking Linux about a mapping costs more than it saves.
+constexpr std::size_t long_lists = 512;
+
+[[gnu::hot]] page_trust trust_for(role which, chunk_span chunks, const request& asked,
+                                  pointer_cache& map) {
+  // On the host back end, device memory shares pages with the heap.
+  if (chunks.size() <= exact_lists || asked.check || map.target().caps().synchronous ||
+      asked.promise(which) != space::unknown) {
+    return page_trust::none;
+  }
+  // Only here would pinned memory that is taken for pageable be touched at a wrong time.
+  if (which == role::dst || asked.when != order::automatic) {
+    return page_trust::whole;
+  }
+  if (has_hidden_registrations()) {
+    return page_trust::none;
+  }
+  constexpr std::size_t samples = 32;
+  const std::size_t stride = divide_up(chunks.size(), samples);
+  address low = last_address;
+  address high = 0;
+  for (std::size_t i = 0; i < chunks.size(); i += stride) {
+    if (chunks[i].size != 0) {
+      low = std::min(low, address_of(chunks[i].src));
+      high = std::max(high, address_of(chunks[i].src));
+    }
+  }
+  const bool dense = low <= high && ((high - low) >> page_shift) < chunks.size() / 2;
+  if (dense && stride == 1) {
+    map.narrow_edges(low, high);
+  }
+  return dense ? page_trust::all_edges : page_trust::edges;
+}
+
+}  // namespace
+
+[[gnu::hot]] void classifier::add(access_mode dst, access_mode src, chunk_span chunks,
+                                  std::size_t bytes, std::size_t largest, bool borrowed) {
+  std::size_t index = 0;
+  while (index < count_ && (groups_[index].dst != dst || groups_[index].src != src)) {
+    ++index;
+  }
+  group& into = groups_[index];
+  buffer<chunk>& copy = copies_[index];
+  if (index == count_) {
+    ++count_;
+    into = {dst, src, {chunks.data(), 0}, 0, 0};
+    copy.clear();
+  }
+  if (borrowed && copy.empty() && into.chunks.data() + into.chunks.size() == chunks.data()) {
+    into.chunks = {into.chunks.data(), into.chunks.size() + chunks.size()};
+  } else {
+    if (copy.empty()) {
+      copy.append(into.chunks);
+    }
+    copy.append(chunks);
+    into.chunks = copy.view();
+  }
+  into.bytes += bytes;
+  into.largest = std::max(into.largest, largest);
+}
+
+[[gnu::hot]] void classifier::add_slowly(const chunk& whole, std::size_t index,
+                                         access_resolver& dst, access_resolver& src) {
+  const item owner{"chunk", index};
+  const auto add_part = [&](const chunk& part, access_mode to, access_mode from) {
+    const bool all = part.size == whole.size;
+    add(to, from, {all ? &whole : &part, 1}, part.size, part.size, all);
+  };
+  chunk pending{whole.dst, whole.src, 0};
+  access_mode to = access_mode::device;
+  access_mode from = access_mode::device;
+  for (std::size_t done = 0; done < whole.size;) {
+    const std::size_t dst_size = dst.find(address_of(whole.dst), whole.size, done, owner);
+    const std::size_t size =
+        std::min(dst_size, src.find(address_of(whole.src), whole.size, done, owner));
+    // Parts that are reached alike stay one chunk: the planner cuts driver copies where it must.
+    if (done != 0 && (to != dst.current().how || from != src.current().how)) {
+      add_part(pending, to, from);
+      pending = part_of(whole, done, 0);
+    }
+    to = dst.current().how;
+    from = src.current().how;
+    pending.size += size;
+    done += size;
+  }
+  if (pending.size != 0) {
+    add_part(pending, to, from);
+  }
+}
+
+[[gnu::hot]] std::span<const group> classifier::classify(
+    chunk_span chunks, const request& asked, const access_rules& rules, const capabilities& caps,
+    pointer_cache& map, std::optional<cbx_stream> stream, const helping_hands& help) {
+  count_ = 0;
+  map.start_list(chunks.size());
+  access_resolver dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));
+  access_resolver src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked, map));
+  // Where the GPU reaches pageable memory, managed memory may be an ordinary mapping.
+  if (chunks.size() >= long_lists && !caps.pageable_access) {
+    for (access_resolver* finder : {&dst, &src}) {
+      if (finder->trust() == page_trust::whole) {
+        finder->trust_vmas(std::nullopt);
+      } else if (finder->trust() != page_trust::none && stream) {
+        finder->trust_vmas(stream);
+      }
+    }
+  }
+  const chunk* const end = chunks.data() + chunks.size();
+  const chunk* stop = chunks.data();
+  for (const chunk* at = stop; at != end;) {
+    if (at == stop) {
+      stop += std::min(list_part, end - at);
+      dst.start_part(static_cast<std::size_t>(stop - at));
+      src.start_part(static_cast<std::size_t>(stop - at));
+      // What the first part has taught usually holds for the rest.
+      if (const auto part = static_cast<std::size_t>((at - chunks.data()) / list_part); part != 0) {
+        if (part == 1) {
+          ahead_.scan({at, end}, dst.current(), src.current(), help);
+        }
+        if (const stretch known = ahead_.of_part(part - 1); known.end != at) {
+          add(ahead_.dst(), ahead_.src(), {at, known.end}, known.bytes, known.largest, true);
+          at = known.end;
+          continue;
+        }
+      }
+    }
+    add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
+    ++at;
+    dst.consider_bulk_check({at, stop}, bulk_);
+    src.consider_bulk_check({at, stop}, bulk_);
+    const stretch alike = scan(at, stop, dst.current(), src.current());
+    if (alike.end != at) {
+      add(dst.current().how, src.current().how, {at, alike.end}, alike.bytes, alike.largest, true);
+      at = alike.end;
+    }
+  }
+  proved_pageable_ = src.trust() == page_trust::none && asked.src_promise == space::unknown &&
+                     !src.staged_pinned_memory();
+  return {groups_.data(), count_};
+}
+
+std::size_t classifier::memory() const {
+  std::size_t total = bulk_.memory();
+  for (const auto& copy : copies_) {
+    total += copy.capacity() * sizeof(chunk);
+  }
+  return total;
+}
+
+}  // namespace cbx::impl

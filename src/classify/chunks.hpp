@@ -1,0 +1,39 @@
+// Checks each chunk's pointers and bounds, and sorts the chunks into groups for the planner.
+#pragma once
+
+#include <array>
+
+#include "classify/access_resolver.hpp"
+
+namespace cbx::impl {
+
+class classifier {
+ public:
+  // The groups refer to the caller's list where they can, and else to this object. `stream` is
+  // given if the list is about to be queued there, outside a capture.
+  std::span<const group> classify(chunk_span chunks, const request& asked,
+                                  const access_rules& rules, const capabilities& caps,
+                                  pointer_cache& map, std::optional<cbx_stream> stream,
+                                  const helping_hands& help);
+
+  // The driver itself called each source that is read during the call pageable.
+  [[nodiscard]] bool sources_proved_pageable() const { return proved_pageable_; }
+  [[nodiscard]] std::size_t memory() const;
+
+ private:
+  static constexpr std::size_t most_groups = access_mode_count * access_mode_count;
+
+  void add(access_mode dst, access_mode src, chunk_span chunks, std::size_t bytes,
+           std::size_t largest, bool borrowed);
+  void add_slowly(const chunk& whole, std::size_t index, access_resolver& dst,
+                  access_resolver& src);
+
+  std::array<group, most_groups> groups_{};
+  std::array<buffer<chunk>, most_groups> copies_;  // a group's chunks, unless they are borrowed
+  bulk_bounds bulk_;
+  shared_scan ahead_;
+  std::size_t count_ = 0;
+  bool proved_pageable_ = false;
+};
+
+}  // namespace cbx::impl

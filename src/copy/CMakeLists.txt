@@ -1,0 +1,5 @@
+target_sources(cbx_internals PRIVATE
+  call.cpp
+  chunks.cpp
+  rows.cpp
+  stored_plan.cpp)

@@ -1,0 +1,5 @@
+target_sources(cbx_internals PRIVATE
+  host_copy.cpp
+  host_tasks.cpp
+  thread_pool.cpp
+  topology.cpp)

@@ -1,0 +1,226 @@
+#include "cpu/thread_pool.hpp"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <map>
+#include <memory>
+#include <thread>
+
+#include "core/config.hpp"
+#include "core/immortal.hpp"
+
+namespace cbx::impl {
+namespace {
+
+// Work is weighed in bytes, and a chunk costs about as much as this many.
+constexpr std::size_t item_weight = 48;
+// About 5 microseconds: long beside claiming a task, short beside waiting for the last one.
+constexpr std::size_t task_weight = 48 * kib;
+// One thread moves about half of this in the time that another takes to wake.
+constexpr std::size_t shared_from = 768 * kib;
+constexpr std::size_t helper_weight = 192 * kib;
+// Longer than one slice takes on the bus, so that workers stay awake through a long call.
+constexpr std::chrono::microseconds linger{120};
+
+std::size_t weight_of(std::size_t items, std::size_t bytes) { return bytes + items * item_weight; }
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+template <stores How>
+void copy_some(const void* data, std::size_t first, std::size_t last) noexcept {
+  copy_on_host({static_cast<const chunk*>(data) + first, last - first}, How);
+}
+
+struct thread_pools {
+  std::mutex mutex;
+  std::map<int, thread_pool*> by_node;
+};
+
+}  // namespace
+
+shared_work copying(chunk_span copies, std::size_t bytes, stores how) {
+  constexpr std::array ways{copy_some<stores::cached>, copy_some<stores::streaming>,
+                            copy_some<stores::last_level>};
+  return {ways[static_cast<std::size_t>(how)], copies.data(), copies.size(), bytes};
+}
+
+bool thread_pool::slot::run_one() noexcept {
+  std::size_t left = unclaimed.load(std::memory_order_relaxed);
+  do {
+    if (left == 0) {
+      return false;
+    }
+  } while (!unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire));
+  // The slot cannot be posted again until this task is finished, so its fields are now stable.
+  const std::size_t first = (tasks - left) * items_per_task;
+  work.run(work.data, first, std::min(first + items_per_task, work.items));
+  unfinished.fetch_sub(1, std::memory_order_release);
+  return true;
+}
+
+void thread_pool::job::start(thread_pool& owner, const shared_work& work,
+                             unsigned helpers) noexcept {
+  finish();
+  slot_ = helpers != 0 && work.items != 0 ? owner.post(work) : nullptr;
+  if (slot_ != nullptr) {
+    owner.wake(helpers);
+  } else {
+    work.run(work.data, 0, work.items);
+  }
+}
+
+void thread_pool::job::finish() noexcept {
+  if (slot_ == nullptr) {
+    return;
+  }
+  while (slot_->run_one()) {
+  }
+  // What is left is in a worker's hands, and that worker may have lost its CPU.
+  for (unsigned spins = 0; slot_->unfinished.load(std::memory_order_acquire) != 0; ++spins) {
+    spins < 2000 ? relax() : std::this_thread::yield();
+  }
+  slot_->taken.store(false, std::memory_order_release);
+  slot_ = nullptr;
+}
+
+thread_pool::thread_pool(worker_topology where) : topology_(std::move(where)) {}
+
+thread_pool& thread_pool::near(int node) {
+  auto& all = immortal<thread_pools>();
+  const std::scoped_lock lock(all.mutex);
+  thread_pool*& known = all.by_node[node];
+  if (known == nullptr) {
+    known = new thread_pool(place_workers(this_machine(), node));
+  }
+  return *known;
+}
+
+unsigned thread_pool::workers_for(std::size_t items, std::size_t bytes, int setting) const {
+  const unsigned most =
+      setting == automatic_threads ? topology_.workers : static_cast<unsigned>(setting);
+  const std::size_t weight = weight_of(items, bytes);
+  return weight < shared_from
+             ? 0
+             : static_cast<unsigned>(std::min<std::size_t>(most, weight / helper_weight));
+}
+
+thread_pool::slot* thread_pool::post(const shared_work& work) noexcept {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    slot& free = slots_[index];
+    if (free.taken.load(std::memory_order_relaxed) ||
+        free.taken.exchange(true, std::memory_order_acquire)) {
+      continue;
+    }
+    free.work = work;
+    free.items_per_task =
+        divide_up(work.items, divide_up(weight_of(work.items, work.bytes), task_weight));
+    free.tasks = divide_up(work.items, free.items_per_task);
+    free.unfinished.store(free.tasks, std::memory_order_relaxed);
+    free.age.store(posts_.fetch_add(1, std::memory_order_relaxed), std::memory_order_relaxed);
+    for (std::size_t used = slots_in_use_; used <= index;) {
+      slots_in_use_.compare_exchange_weak(used, index + 1);
+    }
+    free.unclaimed.store(free.tasks, std::memory_order_release);
+    return &free;
+  }
+  return nullptr;
+}
+
+thread_pool::slot* thread_pool::oldest_work() noexcept {
+  slot* oldest = nullptr;
+  for (slot& next : std::span(slots_).first(slots_in_use_.load(std::memory_order_relaxed))) {
+    if (next.unclaimed.load(std::memory_order_relaxed) != 0 &&
+        (oldest == nullptr ||
+         next.age.load(std::memory_order_relaxed) < oldest->age.load(std::memory_order_relaxed))) {
+      oldest = &next;
+    }
+  }
+  return oldest;
+}
+
+void thread_pool::spawn(unsigned helpers) noexcept {
+  const std::scoped_lock lock(spawning_);
+  // The program's signals are not for these threads, but a fault in their own work is.
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  const auto enter = [](void* self) -> void* {
+    static_cast<thread_pool*>(self)->serve();
+    return nullptr;
+  };
+  // If the system has no more threads, callers do the work themselves.
+  for (pthread_t thread{}; spawned_ < helpers && pthread_create(&thread, nullptr, enter, this) == 0;
+       ++spawned_) {
+    pthread_detach(thread);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void thread_pool::wake(unsigned helpers) noexcept {
+  if (awake_.load(std::memory_order_relaxed) >= helpers) {
+    return;
+  }
+  if (spawned_ < helpers) {
+    spawn(helpers);
+  }
+  // One system call wakes them all, for 1.5 microseconds each. A semaphore would take one each, and
+  // workers that woke each other would take twice as long to arrive.
+  const unsigned wanted = std::min(helpers, spawned_.load());
+  for (unsigned awake = awake_; awake < wanted;) {
+    if (awake_.compare_exchange_weak(awake, wanted)) {
+      calls_ += wanted - awake;
+      syscall(SYS_futex, &calls_, FUTEX_WAKE_PRIVATE, wanted - awake, nullptr, nullptr, 0);
+      return;
+    }
+  }
+}
+
+void thread_pool::sleep_until_called() noexcept {
+  for (std::uint32_t calls = calls_;
+       calls == 0 || !calls_.compare_exchange_strong(calls, calls - 1); calls = calls_) {
+    syscall(SYS_futex, &calls_, FUTEX_WAIT_PRIVATE, 0, nullptr, nullptr, 0);
+  }
+}
+
+void thread_pool::work_until_idle() noexcept {
+  using clock = std::chrono::steady_clock;
+  for (auto deadline = clock::now() + linger; clock::now() < deadline;) {
+    if (slot* const next = oldest_work()) {
+      while (next->run_one()) {
+      }
+      deadline = clock::now() + linger;
+    } else {
+      for (int i = 0; i < 8; ++i) {
+        relax();
+      }
+    }
+  }
+}
+
+void thread_pool::serve() noexcept {
+  pthread_setname_np(pthread_self(), "cbx-worker");
+  run_this_thread_on(topology_.cpus);
+  for (;;) {
+    sleep_until_called();
+    work_until_idle();
+    --awake_;
+  }
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,88 @@
+// Worker threads that help to fill and drain staging. They start on first need, sleep when idle
+// and never call CUDA. Whoever posts a job also works on it, so no job waits for a worker to wake.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "cpu/host_copy.hpp"
+#include "cpu/topology.hpp"
+
+namespace cbx::impl {
+
+// Host work that threads can share: `run(data, first, last)` does the items in [first, last).
+struct shared_work {
+  void (*run)(const void* data, std::size_t first, std::size_t last) noexcept;
+  const void* data;
+  std::size_t items;
+  std::size_t bytes;
+};
+
+// `copies` must outlive the work.
+shared_work copying(chunk_span copies, std::size_t bytes, stores how);
+
+class thread_pool {
+  struct slot;
+
+ public:
+  // Work that was posted. It is finished, at the latest, when this goes.
+  class job {
+   public:
+    job() = default;
+    job(const job&) = delete;
+    job& operator=(const job&) = delete;
+    ~job() { finish(); }
+
+    // With no `helpers`, or none to be had, does the work at once.
+    void start(thread_pool& owner, const shared_work& work, unsigned helpers) noexcept;
+    void finish() noexcept;
+
+   private:
+    slot* slot_ = nullptr;
+  };
+
+  // Crews are never destroyed. `node` is a GPU's NUMA node, or -1.
+  static thread_pool& near(int node);
+
+  // How many workers are worth waking for a call of this size, under a CBX_THREADS of `setting`.
+  [[nodiscard]] unsigned workers_for(std::size_t items, std::size_t bytes, int setting) const;
+
+  // Starts and wakes workers ahead of their work, since waking takes up to 95 microseconds.
+  void wake(unsigned helpers) noexcept;
+
+ private:
+  struct alignas(cache_line) slot {
+    std::atomic<std::size_t> unclaimed{0};  // tasks
+    std::atomic<std::size_t> unfinished{0};
+    std::atomic<std::uint64_t> age{0};
+    std::atomic<bool> taken{false};
+    shared_work work{};
+    std::size_t tasks = 0;
+    std::size_t items_per_task = 0;
+
+    // False if no task was left to claim.
+    bool run_one() noexcept;
+  };
+
+  explicit thread_pool(worker_topology where);
+
+  slot* post(const shared_work& work) noexcept;
+  slot* oldest_work() noexcept;
+  void spawn(unsigned helpers) noexcept;
+  void sleep_until_called() noexcept;
+  void work_until_idle() noexcept;
+  void serve() noexcept;
+
+  worker_topology topology_;
+  std::array<slot, 32> slots_;
+  alignas(cache_line) std::atomic<std::uint64_t> posts_{0};
+  std::atomic<std::size_t> slots_in_use_{0};  // a high-water mark, to keep scans short
+  alignas(cache_line) std::atomic<unsigned> spawned_{0};
+  std::atomic<unsigned> awake_{0};       // or called
+  std::atomic<std::uint32_t> calls_{0};  // that no worker has answered yet; a futex
+  std::mutex spawning_;
+};
+
+}  // namespace cbx::impl

@@ -1,0 +1,3 @@
+target_sources(cbx_internals PRIVATE
+  patterns.cpp
+  request.cpp)

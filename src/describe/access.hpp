@@ -1,0 +1,69 @@
+// The access-order table: how each side of a chunk may be reached.
+#pragma once
+
+#include <cstdint>
+
+#include "core/types.hpp"
+
+namespace cbx::impl {
+
+enum class access_mode : std::uint8_t {
+  device,              // in stream order, by any mover
+  driver_only_device,  // in stream order, by driver copies alone
+  pinned,
+  driver_only_pinned,
+  during_call,  // host memory that the calling thread reads or fills before it returns
+  in_stream,    // host memory that a host function reads or fills
+};
+inline constexpr std::size_t access_mode_count = 6;
+
+constexpr bool on_device(access_mode s) {
+  return s == access_mode::device || s == access_mode::driver_only_device;
+}
+constexpr bool is_driver_only(access_mode s) {
+  return s == access_mode::driver_only_device || s == access_mode::driver_only_pinned;
+}
+constexpr bool is_staged(access_mode s) {
+  return s == access_mode::during_call || s == access_mode::in_stream;
+}
+
+enum class role : std::uint8_t { dst, src };
+
+constexpr const char* name_of(role r) { return r == role::dst ? "dst" : "src"; }
+
+struct access_rules {
+  order when = order::automatic;
+  route preferred = route::automatic;
+  bool synchronous = false;  // as in `capabilities`
+  bool capturing = false;
+};
+
+constexpr access_mode access_of(space kind, bool reachable, role which, const access_rules& rules) {
+  if (!is_host(kind)) {
+    return reachable ? access_mode::device : access_mode::driver_only_device;
+  }
+  const order when = rules.capturing && rules.when == order::any ? order::stream : rules.when;
+  // Runs form wherever the order lets the host side be touched during the call.
+  const bool coalescing = rules.preferred == route::coalesce;
+  if (rules.synchronous && !coalescing && rules.preferred != route::kernel) {
+    return access_mode::pinned;
+  }
+  if (kind == space::pinned) {
+    const bool early = when == order::during_call || (when == order::any && coalescing);
+    if (which == role::src && early) {
+      return access_mode::during_call;
+    }
+    return reachable ? access_mode::pinned : access_mode::driver_only_pinned;
+  }
+  // A caller who allows any order would rather not wait for the stream.
+  const bool late =
+      when == order::stream || (when == order::any && which == role::dst && !coalescing);
+  return late ? access_mode::in_stream : access_mode::during_call;
+}
+
+// A graph can own a copy of what was read during the call, but only if that was asked for.
+constexpr bool can_capture(access_mode how, role which, order when) {
+  return how != access_mode::during_call || (which == role::src && when == order::during_call);
+}
+
+}  // namespace cbx::impl

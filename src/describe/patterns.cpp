@@ -1,0 +1,267 @@
+#include "describe/patterns.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.hpp"
+
+namespace cbx::impl {
+namespace {
+
+using kernels::axis;
+
+// No process has more, and twice this still fits in 64 bits.
+constexpr std::size_t most_bytes = std::size_t{1} << 62;
+
+// The kernel takes rows up to this size, and indices on the device leave no other mover.
+constexpr std::size_t largest_block = 256 * mib;
+
+std::uint64_t magnitude(std::uint64_t stride) { return std::min(stride, 0 - stride); }
+bool is_negative(std::uint64_t stride) { return stride > INT64_MAX; }
+
+// a * b + c
+std::size_t checked(std::size_t a, std::size_t b, std::size_t c, const item& owner,
+                    const char* what) {
+  std::size_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ||
+      result > most_bytes) {
+    owner.refuse("the size of {} overflows", what);
+  }
+  return result;
+}
+
+footprint place(const void* data, std::size_t below, std::size_t above, role which,
+                const item& owner) {
+  const address at = address_of(data);
+  if (at == 0) {
+    owner.refuse("{} is null", name_of(which));
+  }
+  if (below >= at || above > last_address - at) {
+    owner.refuse("{} {:#x} wraps around the address space with its strides", name_of(which), at);
+  }
+  return {at - below, below + above};
+}
+
+footprint footprint_of(const cbx_view& view, role which, const item& owner) {
+  std::size_t below = 0;
+  std::size_t above = view.element_size;
+  for (std::size_t i = 0; i < view.rank; ++i) {
+    std::size_t& reach = view.strides[i] < 0 ? below : above;
+    reach = checked(view.shape[i] - 1, magnitude(static_cast<std::uint64_t>(view.strides[i])),
+                    reach, owner, name_of(which));
+  }
+  return place(view.data, below, above, which, owner);
+}
+
+// False if the views are empty.
+bool check_alike(const cbx_view& dst, const cbx_view& src, const item& owner) {
+  if (std::max(dst.rank, src.rank) > CBX_MAX_RANK) {
+    owner.refuse("the rank is {}, above the limit of {}", std::max(dst.rank, src.rank),
+                 CBX_MAX_RANK);
+  }
+  if (dst.rank != src.rank) {
+    owner.refuse("the shapes differ: dst has rank {} and src rank {}", dst.rank, src.rank);
+  }
+  if (dst.element_size != src.element_size) {
+    owner.refuse("the element sizes differ: dst has {} and src {}", dst.element_size,
+                 src.element_size);
+  }
+  for (std::size_t i = 0; i < dst.rank; ++i) {
+    if (dst.shape[i] != src.shape[i]) {
+      owner.refuse("the shapes differ: shape[{}] is {} in dst and {} in src", i, dst.shape[i],
+                   src.shape[i]);
+    }
+  }
+  return dst.element_size != 0 && std::count(dst.shape, dst.shape + dst.rank, 0) == 0;
+}
+
+// The axes of one pattern, outer axis included.
+struct axis_list {
+  std::array<axis, CBX_MAX_RANK> axes;
+  std::size_t count = 0;
+
+  void sort(role by) {
+    const auto key = [by](const axis& one) {
+      return magnitude(by == role::dst ? one.dst_stride : one.src_stride);
+    };
+    // By insertion, which keeps ties in order and allocates nothing.
+    for (std::size_t i = 1; i < count; ++i) {
+      for (std::size_t j = i; j > 0 && key(axes[j]) < key(axes[j - 1]); --j) {
+        std::swap(axes[j], axes[j - 1]);
+      }
+    }
+  }
+
+  // Joins what is contiguous on both sides: into the row, or with the axis before.
+  void collapse(std::uint64_t& row_size) {
+    std::size_t kept = 0;
+    for (const axis& next : std::span(axes).first(count)) {
+      axis& last = axes[kept == 0 ? 0 : kept - 1];
+      if (kept == 0 && next.dst_stride == row_size && next.src_stride == row_size) {
+        row_size *= next.extent;
+      } else if (kept != 0 && next.dst_stride == last.extent * last.dst_stride &&
+                 next.src_stride == last.extent * last.src_stride) {
+        last.extent *= next.extent;
+      } else {
+        axes[kept++] = next;
+      }
+    }
+    count = kept;
+  }
+
+  void store(kernels::shape& form, axis* inner) const {
+    const axis outer = count != 0 ? axes[count - 1] : axis{1, 0, 0};
+    form.inner_axes = static_cast<kernels::u32>(count != 0 ? count - 1 : 0);
+    form.dst_stride = outer.dst_stride;
+    form.src_stride = outer.src_stride;
+    form.dst_limit = form.src_limit = outer.extent;
+    std::copy_n(axes.begin(), form.inner_axes, inner);
+  }
+};
+
+axis_list axes_of(const pattern& one, const pattern_set& set) {
+  axis_list list;
+  list.count = one.form.inner_axes + 1;
+  *std::copy_n(set.axes_of(one), one.form.inner_axes, list.axes.begin()) = {
+      one.form.dst_limit, one.form.dst_stride, one.form.src_stride};
+  return list;
+}
+
+void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, pattern_set& out) {
+  pattern one{{},
+              out.axes.size(),
+              owner.index,
+              footprint_of(dst, role::dst, owner),
+              footprint_of(src, role::src, owner)};
+  kernels::shape& form = one.form;
+  form.dst = address_of(dst.data);
+  form.src = address_of(src.data);
+  form.row_size = dst.element_size;
+  std::size_t bytes = checked(dst.element_size, 1, 0, owner, "an element");
+  axis_list list;
+  for (std::size_t i = 0; i < dst.rank; ++i) {
+    axis next{dst.shape[i], static_cast<std::uint64_t>(dst.strides[i]),
+              static_cast<std::uint64_t>(src.strides[i])};
+    if (next.extent == 1) {
+      continue;
+    }
+    if (magnitude(next.dst_stride) < dst.element_size) {
+      owner.refuse("dst has strides[{}] = {}, so its elements of {} bytes overlap", i,
+                   dst.strides[i], dst.element_size);
+    }
+    bytes = checked(bytes, next.extent, 0, owner, "the view");
+    // Elements have no order, so an axis may be walked from its other end.
+    if (is_negative(next.dst_stride)) {
+      form.dst += (next.extent - 1) * next.dst_stride;
+      form.src += (next.extent - 1) * next.src_stride;
+      next = {next.extent, 0 - next.dst_stride, 0 - next.src_stride};
+    }
+    list.axes[list.count++] = next;
+  }
+  // Finding every overlap takes CBX_FLAG_CHECK. This much bounds the work by the size of memory.
+  if (bytes > one.dst.size) {
+    owner.refuse("dst has {} bytes of elements in a span of {}, so they overlap", bytes,
+                 one.dst.size);
+  }
+  list.sort(role::dst);
+  list.collapse(form.row_size);
+  form.rows = bytes / form.row_size;
+  axis* const inner = out.axes.room(list.count);
+  list.store(form, inner);
+  out.axes.settle(inner + form.inner_axes);
+  out.patterns.push(one);
+}
+
+footprint tensor_footprint(const void* data, std::size_t blocks, std::size_t stride,
+                           std::size_t block_size, role which, const item& owner) {
+  // A tensor with no blocks is never touched: every index is out of its range.
+  return blocks == 0
+             ? footprint{0, 0}
+             : place(data, 0, checked(blocks - 1, stride, block_size, owner, name_of(which)), which,
+                     owner);
+}
+
+void start(pattern_set& out, const char* noun) {
+  out.patterns.clear();
+  out.axes.clear();
+  out.noun = noun;
+}
+
+}  // namespace
+
+void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
+                    pattern_set& out) {
+  start(out, "view");
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const item owner{out.noun, i}; check_alike(dsts[i], srcs[i], owner)) {
+      add_views(dsts[i], srcs[i], owner, out);
+    }
+  }
+}
+
+void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out) {
+  start(out, "tensor pair");
+  for (std::size_t i = 0; i < count; ++i) {
+    const cbx_tensor_pair& pair = tensors[i];
+    const item owner{out.noun, i};
+    if (pair.block_size == 0) {
+      continue;
+    }
+    if (pair.dst_blocks > 1 && pair.dst_stride < pair.block_size) {
+      owner.refuse("dst_stride is {}, so its blocks of {} bytes overlap", pair.dst_stride,
+                   pair.block_size);
+    }
+    // Longer than any memory, and cutting it up would take for ever.
+    checked(pair.block_size, std::size_t{1} << 16, 0, owner, "a block");
+    pattern one{{},
+                0,
+                i,
+                tensor_footprint(pair.dst, pair.dst_blocks, pair.dst_stride, pair.block_size,
+                                 role::dst, owner),
+                tensor_footprint(pair.src, pair.src_blocks, pair.src_stride, pair.block_size,
+                                 role::src, owner)};
+    one.form.dst_stride = pair.dst_stride;
+    one.form.src_stride = pair.src_stride;
+    // So that a negative index is out of range even where a stride of zero allows any count.
+    one.form.dst_limit = std::min<std::size_t>(pair.dst_blocks, INT64_MAX);
+    one.form.src_limit = std::min<std::size_t>(pair.src_blocks, INT64_MAX);
+    for (std::size_t done = 0; done < pair.block_size; done += largest_block) {
+      one.form.dst = address_of(pair.dst) + done;
+      one.form.src = address_of(pair.src) + done;
+      one.form.row_size = std::min(largest_block, pair.block_size - done);
+      out.patterns.push(one);
+    }
+  }
+}
+
+void order_axes(pattern& one, pattern_set& set, role by) {
+  if (one.form.inner_axes != 0) {
+    axis_list list = axes_of(one, set);
+    list.sort(by);
+    list.store(one.form, set.axes.data() + one.first_axis);
+  }
+}
+
+std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
+                                     std::size_t largest_stride) {
+  axis_list list = axes_of(one, set);
+  const auto usable_rows = [&](const axis& next) {
+    const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
+    return least >= one.form.row_size && most <= largest_stride ? next.extent : 0;
+  };
+  axis* const end = list.axes.data() + list.count;
+  axis* const best = std::max_element(list.axes.data(), end, [&](const axis& a, const axis& b) {
+    return usable_rows(a) < usable_rows(b);
+  });
+  if (usable_rows(*best) < 2) {
+    return std::nullopt;
+  }
+  plane_stack stack{*best, {one.form, {}}};
+  std::copy(best + 1, end, best);
+  --list.count;
+  list.store(stack.corners.form, stack.corners.inner);
+  stack.corners.form.rows /= stack.rows.extent;
+  return stack;
+}
+
+}  // namespace cbx::impl

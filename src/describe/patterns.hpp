@@ -1,0 +1,89 @@
+// Strided views and indexed tensors, checked and brought to one form: rows. Pure.
+#pragma once
+
+#include <optional>
+
+#include "backend/kernels/shape.hpp"
+#include "core/buffer.hpp"
+#include "describe/access.hpp"
+
+namespace cbx::impl {
+
+// From the lowest byte that one side may touch, to the highest.
+struct footprint {
+  address begin;
+  std::size_t size;
+};
+
+struct pattern {
+  kernels::shape form;     // for indexed tensors, `rows` is set when the indices are known
+  std::size_t first_axis;  // of its inner axes
+  std::size_t owner;       // the caller's view or tensor pair
+  footprint dst;
+  footprint src;
+  access_mode dst_access = access_mode::device;
+  access_mode src_access = access_mode::device;
+  bool mixed = false;  // a side lies in memory of several kinds
+};
+
+struct pattern_set {
+  buffer<pattern> patterns;  // none is empty
+  buffer<kernels::axis> axes;
+  const char* noun = "";   // for messages
+  bool capturable = true;  // once classified: a graph has a place for every access
+
+  [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
+    return axes.data() + one.first_axis;
+  }
+};
+
+// These replace `out`, and refuse what is wrong whatever the memory.
+void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
+                    pattern_set& out);
+void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
+
+// What views come to, if that is one contiguous range on each side.
+inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
+  if (views.patterns.size() != 1 || views.patterns.data()->form.rows != 1) {
+    return std::nullopt;
+  }
+  const kernels::shape& form = views.patterns.data()->form;
+  return chunk{pointer_to(form.dst), pointer_to(form.src), form.row_size};
+}
+
+// Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
+// other there.
+void order_axes(pattern& one, pattern_set& set, role by);
+
+// A view as planes, whose rows lie along one of its axes.
+struct plane_stack {
+  kernels::axis rows;
+  kernels::shape_record corners;  // each of its rows is the first of a plane
+};
+
+// Along the longest axis whose strides are from a row to `largest_stride`, if there is one.
+std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
+                                     std::size_t largest_stride);
+
+// Calls `visit(dst, src)` for `count` rows from `first`. Indices are in host memory, and in range.
+template <class Visit>
+void for_rows(const kernels::shape& form, const kernels::axis* inner,
+              const kernels::index_lists& lists, std::uint64_t first, std::uint64_t count,
+              Visit visit) {
+  const bool indexed = lists.dst != 0 || lists.src != 0;
+  const kernels::axis line = form.inner_axes != 0 ? inner[0]
+                                                  : kernels::axis{indexed ? 1 : UINT64_MAX,
+                                                                  form.dst_stride, form.src_stride};
+  for (const std::uint64_t end = first + count; first < end;) {
+    kernels::row_place place = kernels::locate_row(form, inner, lists, first);
+    const std::uint64_t along = std::min(end - first, line.extent - first % line.extent);
+    for (std::uint64_t i = 0; i < along; ++i) {
+      visit(place.dst, place.src);
+      place.dst += line.dst_stride;
+      place.src += line.src_stride;
+    }
+    first += along;
+  }
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,44 @@
+// A call's options, checked and joined with the settings.
+#pragma once
+
+#include <cstdint>
+
+#include "core/config.hpp"
+#include "describe/access.hpp"
+
+namespace cbx::impl {
+
+inline constexpr std::size_t most_items = std::size_t{1} << 28;
+
+struct request {
+  order when = order::automatic;
+  space dst_promise = space::unknown;
+  space src_promise = space::unknown;
+  route preferred = route::automatic;
+  bool check = false;
+  bool kernel = true;
+  address fresh_begin = 0;
+  address fresh_end = 0;
+
+  bool operator==(const request&) const = default;
+
+  [[nodiscard]] space promise(role which) const {
+    return which == role::dst ? dst_promise : src_promise;
+  }
+
+  [[nodiscard]] request under(const config& settings) const {
+    request joined = *this;
+    joined.check = check || settings.check;
+    joined.kernel = kernel && settings.kernel;
+    joined.preferred = preferred == route::automatic ? settings.preferred_route : preferred;
+    return joined;
+  }
+};
+
+// Refuses an unknown enum or flag, and a `fresh` that is no range.
+request make_request(const cbx_options& options);
+
+// Refuses a list that is null or too long.
+void check_list(const void* items, std::size_t count, const char* name);
+
+}  // namespace cbx::impl

@@ -1,0 +1,99 @@
+#include "execute/host_rows.hpp"
+
+#include <array>
+#include <cstring>
+
+namespace cbx::impl {
+namespace {
+
+// Threads share a table by its words, this many to an item, so that mixed rows balance.
+constexpr std::size_t item_words = 256;
+
+// Calls `copy(dst, src)` for each row. Captures are by value, so that they stay in registers.
+template <class Copy>
+void move_rows(const host_rows& job, const kernels::shape& form, const kernels::axis* inner,
+               std::uint64_t first, std::uint64_t count, Copy copy) {
+  const std::size_t size = form.row_size;
+  const row_move move = job.move;
+  address staged = form.staged + job.to_host + first * size;
+  for_rows(form, inner, job.lists, form.first_row + first, count,
+           [=](address dst, address src) mutable {
+             copy(pointer_to(move == row_move::to_staging ? staged : dst),
+                  pointer_to(move == row_move::from_staging ? staged : src));
+             staged += size;
+           });
+}
+
+template <std::size_t Size>
+constexpr auto copy_fixed =
+    [](std::byte* dst, const std::byte* src) { std::memcpy(dst, src, Size); };
+
+void move_some(const host_rows& job, const kernels::shape& form, const kernels::axis* inner,
+               std::uint64_t first, std::uint64_t count) {
+  const auto each = [&](auto copy) { move_rows(job, form, inner, first, count, copy); };
+  // Rows of single elements are too short for anything but a plain loop.
+  switch (form.row_size) {
+    case 1:
+      return each(copy_fixed<1>);
+    case 2:
+      return each(copy_fixed<2>);
+    case 4:
+      return each(copy_fixed<4>);
+    case 8:
+      return each(copy_fixed<8>);
+    case 16:
+      return each(copy_fixed<16>);
+    default:
+      break;
+  }
+  const stores how = job.move == row_move::to_staging ? stores::streaming : stores::cached;
+  std::array<chunk, 64> batch;
+  std::size_t listed = 0;
+  each([&](std::byte* dst, const std::byte* src) {
+    batch[listed++] = {dst, src, form.row_size};
+    if (listed == batch.size()) {
+      copy_on_host(batch, how);
+      listed = 0;
+    }
+  });
+  copy_on_host(std::span(batch).first(listed), how);
+}
+
+// Moves the rows whose first word is among these items'.
+void move_items(const void* data, std::size_t first, std::size_t last) noexcept {
+  const auto& job = *static_cast<const host_rows*>(data);
+  for_records(job.records, job.records_size,
+              [&](const kernels::shape& form, const kernels::axis* inner, std::size_t /*at*/) {
+                const auto rows_before = [&](std::size_t word) -> std::uint64_t {
+                  return word <= form.first_word
+                             ? 0
+                             : std::min<std::uint64_t>(form.rows, divide_up(word - form.first_word,
+                                                                            form.words_per_row));
+                };
+                const std::uint64_t begin = rows_before(first * item_words);
+                if (const std::uint64_t end = rows_before(last * item_words); begin < end) {
+                  move_some(job, form, inner, begin, end - begin);
+                }
+              });
+}
+
+}  // namespace
+
+shared_work host_rows::work() const {
+  // A short row weighs at least a word.
+  return {move_items, this, divide_up(words, item_words),
+          std::max<std::size_t>(payload, rows * kernels::word_size)};
+}
+
+void give_rows(host_task& task, const shape_table& table, const row_indices& indices,
+               address to_host, row_move move) {
+  // Room for both first, so that neither moves.
+  const std::byte* const bytes =
+      task.data.room(sizeof(host_rows) + table.bytes.size()) + sizeof(host_rows);
+  const host_rows job(table, bytes, indices, to_host, move);
+  task.work = job.work();
+  task.work.data = task.keep(&job, sizeof job);
+  task.keep(table.bytes.data(), table.bytes.size());
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,112 @@
+#include "execute/offsets.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "cpu/streaming_stores.hpp"
+#include "planner/waves.hpp"
+
+namespace cbx::impl {
+namespace {
+
+using kernels::dense_side;
+using kernels::u32;
+using kernels::word_size;
+
+using two_addresses = std::uint64_t __attribute__((vector_size(16)));
+using four_offsets = u32 __attribute__((vector_size(16)));
+
+constexpr std::uint64_t reach = std::uint64_t{word_size} << 32;
+
+// Chunks between two looks at whether they all fit, so that a list that does not costs little.
+constexpr std::size_t between_looks = 128;
+
+// The first chunk lies in the middle of what an offset can reach. A base may wrap below zero.
+address base_for(const void* first) { return (address_of(first) & ~(4 * kib - 1)) - reach / 2; }
+
+std::uint64_t forbidden_bits(access_mode how, access_mode other, std::size_t size) {
+  // Across the bus, long chunks that split lines are better served by the list kernel's tiles.
+  const bool whole_lines = !on_device(how) && on_device(other) && size >= line_tiles_from;
+  const std::uint64_t grain = whole_lines ? 1U << kernels::line_shift : word_size;
+  return is_staged(how) ? 0 : ~(reach - 1) | (grain - 1);
+}
+
+template <stores How>
+bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses bases,
+               two_addresses forbidden) {
+  two_addresses seen{};
+  const auto offsets_at = [&](std::size_t at) {
+    two_addresses bytes;
+    std::memcpy(&bytes, &chunks[at], sizeof bytes);
+    bytes -= bases;
+    seen |= bytes;
+    return std::bit_cast<four_offsets>(bytes >> kernels::word_shift);
+  };
+  for (std::size_t at = 0; at < chunks.size();) {
+    const std::size_t stop = std::min(at + between_looks, chunks.size());
+    for (; at + 1 < stop; at += 2) {
+      const four_offsets a = offsets_at(at);
+      const four_offsets b = offsets_at(at + 1);
+      const four_offsets both{a[0], a[2], b[0], b[2]};
+      if constexpr (How == stores::streaming) {
+        __builtin_prefetch(pointer_to(address_of(&chunks[at]) + 4 * kib), 0, 2);
+        stream_word(table + at, &both);
+      } else {
+        std::memcpy(table + at, &both, sizeof both);
+      }
+    }
+    if (at < stop) {
+      const four_offsets last = offsets_at(at);
+      table[at++] = {last[0], last[2]};
+    }
+    if (const two_addresses wrong = seen & forbidden; (wrong[0] | wrong[1]) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+[[gnu::hot]] offset_writer::offset_writer(const step& work)
+    : bases_{base_for(work.chunks.front().dst), base_for(work.chunks.front().src)},
+      forbidden_{forbidden_bits(work.dst, work.src, work.largest),
+                 forbidden_bits(work.src, work.dst, work.largest)},
+      words_per_piece_(static_cast<u32>(work.largest / word_size)),
+      dense_(is_staged(work.dst)   ? dense_side::dst
+             : is_staged(work.src) ? dense_side::src
+                                   : dense_side::neither) {}
+
+[[gnu::hot]] std::optional<offset_writer> offset_writer::of(const step& work) {
+  if (work.largest % word_size != 0 || work.largest > gib ||
+      work.bytes != work.largest * work.chunks.size()) {
+    return std::nullopt;
+  }
+  const offset_writer writer(work);
+  kernels::word_offsets unused{};
+  return writer.write(work.chunks.first(1), &unused, stores::cached) ? std::optional(writer)
+                                                                     : std::nullopt;
+}
+
+[[gnu::hot]] bool offset_writer::write(chunk_span chunks, kernels::word_offsets* table,
+                                       stores how) const noexcept {
+  const auto bases = std::bit_cast<two_addresses>(bases_);
+  const auto forbidden = std::bit_cast<two_addresses>(forbidden_);
+  if (how == stores::cached) {
+    return write_all<stores::cached>(chunks, table, bases, forbidden);
+  }
+  const bool fits = write_all<stores::streaming>(chunks, table, bases, forbidden);
+  drain_stores();
+  return fits;
+}
+
+[[gnu::hot]] kernels::uniform_header offset_writer::header(std::size_t count, address slots) const {
+  return {dense_ == dense_side::dst ? slots : bases_[0],
+          dense_ == dense_side::src ? slots : bases_[1],
+          words_per_piece_,
+          words_per_piece_ * static_cast<u32>(count),
+          0,
+          dense_};
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,5 @@
+target_sources(cbx_internals PRIVATE
+  block_cache.cpp
+  context_state.cpp
+  graph_memory.cpp
+  staging.cpp)

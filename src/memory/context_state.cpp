@@ -1,0 +1,54 @@
+#include "memory/context_state.hpp"
+
+#include <mutex>
+
+namespace cbx::impl {
+namespace {
+
+constinit std::mutex adding;
+constinit std::atomic<context_state*> states{nullptr};
+
+bool still_exists(context_state& state) {
+  if (!state.gone && !active_backend().is_alive(state.owner)) {
+    state.gone = true;
+    state.staging.abandon();
+    state.graphs.abandon();
+    state.tasks.abandon();
+  }
+  return !state.gone;
+}
+
+}  // namespace
+
+[[gnu::hot]] context_state& context_state::of(context& target) {
+  if (void* const known = target.attachment.load(std::memory_order_acquire)) [[likely]] {
+    return *static_cast<context_state*>(known);
+  }
+  const std::scoped_lock lock(adding);
+  if (target.attachment == nullptr) {
+    // A new context often means that an old one was reset.
+    for (context_state* state = states; state != nullptr; state = state->next) {
+      still_exists(*state);
+    }
+    auto* const added = new context_state(target);
+    added->next = states;
+    states = added;
+    target.attachment = added;
+  }
+  return *static_cast<context_state*>(target.attachment.load());
+}
+
+void trim_contexts() {
+  for (context_state* state = states; state != nullptr; state = state->next) {
+    state->tasks.trim();
+    if (still_exists(*state)) {
+      const binding bound(state->owner);
+      state->staging.trim();
+      state->graphs.trim();
+      state->recordings.trim();
+      bound->trim_pool();
+    }
+  }
+}
+
+}  // namespace cbx::impl

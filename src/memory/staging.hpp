@@ -1,0 +1,95 @@
+// A context's pool of pinned staging.
+//
+// The pool is a list of slices. A slice belongs to the stream that last used it, which fills it
+// from the front over many calls; an event after each use says when it may start again or change
+// hands. A call takes a slice with one atomic exchange, so streams share no lock.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "backend/backend.hpp"
+
+namespace cbx::impl {
+
+// What to do when the stream's own slices are full and no other is free.
+enum class when_full : std::uint8_t {
+  give_up,        // grow up to the cap, then return nothing: the caller holds other staging
+  wait,           // grow up to the cap, then wait for the stream
+  reuse,          // grow up to the cap, then share a slice in stream order
+  reuse_at_once,  // share a slice rather than grow: the caller works in stream order anyway
+};
+
+struct staging_slice;
+
+// Pinned memory for one wave, or nothing.
+class staging_lease {
+ public:
+  staging_lease() = default;
+  // Memory that something else owns.
+  explicit staging_lease(const pinned_block& memory) : memory_(memory) {}
+  staging_lease(staging_lease&& other) noexcept { *this = std::move(other); }
+  staging_lease& operator=(staging_lease&& other) noexcept;
+  ~staging_lease() { release(); }
+
+  explicit operator bool() const { return memory_.host != nullptr; }
+  [[nodiscard]] const pinned_block& memory() const { return memory_; }
+  // If not, earlier work in the stream still uses it, and only later work may touch it.
+  [[nodiscard]] bool writable() const { return writable_; }
+
+  // Call before queueing work that uses the first `bytes`, and `fence` after it.
+  void will_use(std::size_t bytes);
+  void fence();
+  // Waits for that work: with `whole_stream`, without a fence.
+  void wait(bool whole_stream);
+  void release() noexcept;
+
+ private:
+  friend class staging_pool;
+
+  pinned_block memory_;
+  bool writable_ = true;
+  bool unfenced_ = false;
+  staging_slice* slice_ = nullptr;
+  context* context_ = nullptr;
+  cbx_stream stream_ = nullptr;
+};
+
+struct staging_request {
+  cbx_stream stream;
+  std::uint64_t stream_id;
+  std::size_t size;  // at most `slice_size(limit)`
+  std::size_t limit;
+  when_full policy;
+  bool stream_is_busy;  // known, since this call has queued work
+};
+
+class staging_pool {
+ public:
+  explicit staging_pool(context& owner) : context_(owner) {}
+
+  static std::size_t slice_size(std::size_t limit);
+
+  staging_lease take(const staging_request& wanted);
+
+  // Frees every slice whose work is done.
+  void trim();
+  // Forgets them all, after the context has taken them with it.
+  void abandon() noexcept;
+
+ private:
+  struct own_slices;
+
+  staging_lease lease_of(staging_slice& claimed, const staging_request& wanted,
+                         bool in_stream_order);
+  staging_slice* claim_room(const staging_request& wanted, own_slices& seen);
+  staging_slice* claim_finished(const staging_request& wanted, const own_slices& seen);
+  staging_slice* grow(const staging_request& wanted, bool past_cap);
+  staging_slice& claim_empty();
+
+  context& context_;
+  std::atomic<staging_slice*> slices_{nullptr};  // only grows; a trimmed slice stays, empty
+  std::atomic<std::size_t> held_{0};
+};
+
+}  // namespace cbx::impl

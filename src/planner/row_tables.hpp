@@ -1,0 +1,84 @@
+// Cuts patterns into tables for the shape kernel. The host reads the same tables to fill and drain
+// staging. Pure.
+#pragma once
+
+#include "describe/patterns.hpp"
+#include "planner/waves.hpp"
+
+namespace cbx::impl {
+
+// The indices of one call. Strided views have none.
+struct row_indices {
+  kernels::index_lists lists{};
+  bool dst_on_host = false;  // such a list travels with the table
+  bool src_on_host = false;
+  bool on_device = false;  // at least one list is
+};
+
+// Records, each a shape and its inner axes; then this wave's part of the host's index lists.
+struct shape_table {
+  buffer<std::byte> bytes;
+  std::size_t records_size = 0;
+  std::size_t payload_size = 0;  // of the staging before the table
+  std::size_t payload = 0;       // of all rows, without padding
+  std::size_t rows = 0;
+  std::uint64_t first_row = 0;  // that the table's index lists hold
+  std::size_t list_size = 0;    // of each of them
+  kernels::u32 words = 0;
+
+  // The lists as they are found when the table lies at `table`.
+  [[nodiscard]] kernels::index_lists lists_at(address table, const row_indices& indices) const;
+};
+
+// Calls `visit(form, inner axes, offset)` for each record.
+template <class Visit>
+void for_records(const std::byte* records, std::size_t size, Visit visit) {
+  for (std::size_t at = 0; at < size;) {
+    const auto& form = *reinterpret_cast<const kernels::shape*>(records + at);
+    visit(form, reinterpret_cast<const kernels::axis*>(&form + 1), at);
+    at += kernels::record_size(form);
+  }
+}
+
+class table_cutter {
+ public:
+  // The patterns all have the same sides. Each `cut` is given `room_for_rest`, or at least
+  // `least_room`, which is 64 KiB or more.
+  table_cutter(std::span<const pattern> patterns, const pattern_set& set,
+               const row_indices& indices, bool staged, std::size_t least_room);
+
+  [[nodiscard]] bool done() const {
+    return index_ == patterns_.size() && stretch_end_ == all_rows_;
+  }
+  // Enough for all that is left.
+  [[nodiscard]] std::size_t room_for_rest() const;
+
+  // Fills at most `size` bytes: the rows, if they are staged, from `staging` on; then the table.
+  void cut(address staging, std::size_t size, shape_table& out);
+
+ private:
+  [[nodiscard]] std::uint64_t grain_of(const pattern& one, bool src) const;
+  [[nodiscard]] kernels::shape tiled(const pattern& one, address staged) const;
+  void add_lists(shape_table& out) const;
+
+  std::span<const pattern> patterns_;
+  const pattern_set& set_;
+  const row_indices& indices_;
+  bool staged_;
+  std::size_t list_bytes_;  // for each row
+  std::size_t bytes_left_ = 0;
+  // Host indices go a stretch of rows at a time, through all patterns. Without them the one stretch
+  // is unbounded.
+  std::uint64_t all_rows_;
+  std::uint64_t stretch_;
+  std::uint64_t stretch_begin_ = 0;
+  std::uint64_t stretch_end_ = 0;
+  std::size_t index_;
+  std::uint64_t row_ = 0;
+};
+
+// Fills in all but the table's address, and returns the blocks to launch.
+unsigned share_shapes(const shape_table& table, bool anchor_on_src, unsigned most_blocks,
+                      kernels::shape_arguments& arguments);
+
+}  // namespace cbx::impl

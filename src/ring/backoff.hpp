@@ -1,0 +1,49 @@
+// Paces a wait for memory that no one will signal: it spins, then yields, then sleeps.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <thread>
+
+namespace cbx::impl::rings {
+
+using clock = std::chrono::steady_clock;
+
+class backoff {
+ public:
+  // `spin` is false where the other side is a thread that may need this very CPU.
+  backoff(std::int64_t timeout_us, bool spin) : timeout_us_(timeout_us), spin_(spin) {}
+
+  // Lets a little time pass; false if the timeout has. The time counts from the first call.
+  bool wait() {
+    const clock::time_point now = clock::now();
+    if (start_ == clock::time_point{}) {
+      start_ = now;
+    }
+    waited_us_ = std::chrono::duration_cast<std::chrono::microseconds>(now - start_).count();
+    if (timeout_us_ >= 0 && waited_us_ >= timeout_us_) {
+      return false;
+    }
+    if (waited_us_ >= yield_us) {
+      std::this_thread::sleep_for(std::chrono::microseconds(nap_us));
+    } else if (!spin_ || is_long()) {
+      std::this_thread::yield();
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool is_long() const { return waited_us_ >= spin_us; }
+
+ private:
+  // Each stage lasts until the next one's cost, a system call or a wake-up, is a few per cent.
+  static constexpr std::int64_t spin_us = 200;
+  static constexpr std::int64_t yield_us = 5000;
+  static constexpr std::int64_t nap_us = 50;
+
+  std::int64_t timeout_us_;
+  bool spin_;
+  clock::time_point start_;
+  std::int64_t waited_us_ = 0;
+};
+
+}  // namespace cbx::impl::rings
