@@ -1,6 +1,6 @@
 add_library(cbx SHARED
-  boundary.cpp copy.cpp devices.cpp mapping.cpp memory.cpp pool.cpp reporting.cpp ring.cpp
-  settings.cpp shapes.cpp spaces.cpp streams.cpp)
+  boundary.cpp copy.cpp devices.cpp mapping.cpp memory.cpp plans.cpp pool.cpp reporting.cpp
+  ring.cpp settings.cpp spaces.cpp streams.cpp)
 add_library(cbx::cbx ALIAS cbx)
 target_include_directories(cbx PRIVATE . PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"

@@ -1,24 +1,52 @@
-// Copying chunks.
+// Copying and explaining: lists of chunks, views, indexed tensors and lists on the device.
 #include "copy/chunks.hpp"
-#include "execute/row_movers.hpp"
+#include "copy/device_list.hpp"
+#include "copy/rows.hpp"
 #include "memory/block_cache.hpp"
-#include "planner/explain.hpp"
 #include "reporting.hpp"
 
 using namespace cbx::impl;
 
 namespace {
 
+// Each of these three returns the body that a copy and its explanation share.
+auto list_call(const cbx_chunk* chunks, size_t count) {
+  return [=](const caller& from) {
+    check_list(chunks, count, "chunks");
+    if (count != 1 || !try_lone_copy(*chunks, from)) {
+      call self(from, {chunks, count});
+      copy_chunks(self, {chunks, count});
+    }
+  };
+}
+
+auto views_call(const cbx_view* dsts, const cbx_view* srcs, size_t count) {
+  return [=](const caller& from) {
+    const thread_loan<row_workspace> scratch;
+    describe_views(dsts, srcs, count, scratch->set);
+    if (const auto only = as_one_chunk(scratch->set); !only || !try_lone_copy(*only, from)) {
+      call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
+                scratch->device_hints());
+      copy_views(self, scratch->set);
+    }
+  };
+}
+
+auto indexed_call(const cbx_tensor_pair* tensors, size_t count, const cbx_indices* indices) {
+  return [=](const caller& from) {
+    const cbx_indices known = read_input(indices, "indices");
+    const thread_loan<row_workspace> scratch;
+    describe_tensors(tensors, count, scratch->set);
+    call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
+              scratch->device_hints());
+    classify_rows(self, scratch->set);
+    copy_indexed(self, scratch->set, known);
+  };
+}
+
 [[gnu::hot]] cbx_status copy_list(const char* function, const cbx_chunk* chunks, size_t count,
                                   const cbx_options* options, cbx_stream stream) {
-  return reported_call(function, options, [&](const request& asked, outcome& result) {
-    check_list(chunks, count, "chunks");
-    if (count == 1 && asked == request{} && try_lone_copy(*chunks, stream, result)) {
-      return;
-    }
-    call self(stream, asked, {chunks, count}, result);
-    copy_chunks(self, {chunks, count});
-  });
+  return reported_call(function, options, stream, list_call(chunks, count));
 }
 
 }  // namespace
@@ -35,21 +63,42 @@ namespace {
 
 cbx_status cbx_copy_explain(const cbx_chunk* chunks, size_t count, const cbx_options* options,
                             cbx_stream stream, char* text, size_t capacity, size_t* length) {
-  return guarded(__func__, [&] {
-    if (text == nullptr && capacity != 0) {
-      refuse("text is null, and its capacity is {}", capacity);
-    }
-    write_text(text, capacity, "");
-    cbx_report* unused = nullptr;
-    const request asked = read_options(options, unused);
-    check_list(chunks, count, "chunks");
-    outcome result;
-    call self(stream, asked, {chunks, count}, result);
-    const std::string words = describe(plan_chunks(self, {chunks, count}));
-    write_text(text, capacity, words);
-    if (length != nullptr) {
-      *length = words.size();
-    }
+  return explained_call(__func__, options, stream, {text, capacity, length},
+                        list_call(chunks, count));
+}
+
+cbx_status cbx_copy_strided(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                            const cbx_options* options, cbx_stream stream) {
+  return reported_call(__func__, options, stream, views_call(dsts, srcs, count));
+}
+
+cbx_status cbx_copy_strided_explain(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                    const cbx_options* options, cbx_stream stream, char* text,
+                                    size_t capacity, size_t* length) {
+  return explained_call(__func__, options, stream, {text, capacity, length},
+                        views_call(dsts, srcs, count));
+}
+
+cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,
+                            const cbx_indices* indices, const cbx_options* options,
+                            cbx_stream stream) {
+  return reported_call(__func__, options, stream, indexed_call(tensors, tensor_count, indices));
+}
+
+cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size_t tensor_count,
+                                    const cbx_indices* indices, const cbx_options* options,
+                                    cbx_stream stream, char* text, size_t capacity,
+                                    size_t* length) {
+  return explained_call(__func__, options, stream, {text, capacity, length},
+                        indexed_call(tensors, tensor_count, indices));
+}
+
+cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t* count, size_t capacity,
+                                const cbx_options* options, cbx_stream stream) {
+  return reported_call(__func__, options, stream, [&](const caller& from) {
+    const chunk hint = hint_from(chunks);
+    call self(from, {&hint, 1});
+    copy_device_list(self, chunks, count, capacity);
   });
 }
 
@@ -64,6 +113,6 @@ cbx_status cbx_trim(void) {
     trim_block_cache();
     trim_contexts();
     workspace_loan::trim();
-    thread_loan<shape_workspace>::trim();
+    thread_loan<row_workspace>::trim();
   });
 }

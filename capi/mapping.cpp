@@ -77,13 +77,13 @@ cbx_status cbx_map(const cbx_variable* variables, size_t count, const cbx_option
   if (mapping != nullptr) {
     *mapping = nullptr;
   }
-  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
+  return reported_call(__func__, options, stream, [&](const caller& from) {
     required(mapping, "mapping");
     check_list(variables, count, "variables");
     open_mappings& open = mappings();
     open_mappings::node added = open.blank();
-    added.mapped() = std::make_shared<cbx::impl::mapping>(
-        variable_span(variables, count), table != nullptr, mapping_call{asked, stream, result});
+    added.mapped() = std::make_shared<cbx::impl::mapping>(variable_span(variables, count),
+                                                          table != nullptr, from);
     for (size_t index = 0; addresses != nullptr && index < count; ++index) {
       addresses[index] = pointer_to(added.mapped()->address_of_variable(index));
     }
@@ -97,7 +97,7 @@ cbx_status cbx_map(const cbx_variable* variables, size_t count, const cbx_option
 
 cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction, const size_t* indices,
                               size_t count, const cbx_options* options, cbx_stream stream) {
-  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
+  return reported_call(__func__, options, stream, [&](const caller& from) {
     if (direction != CBX_MAP_TO && direction != CBX_MAP_FROM) {
       refuse("direction is {}; choose CBX_MAP_TO or CBX_MAP_FROM", direction);
     }
@@ -105,13 +105,13 @@ cbx_status cbx_mapping_update(cbx_mapping* mapping, uint32_t direction, const si
       check_list(indices, count, "indices");
     }
     mappings().find(mapping)->update(static_cast<cbx::impl::direction>(direction), indices, count,
-                                     {asked, stream, result});
+                                     from);
   });
 }
 
 cbx_status cbx_unmap(cbx_mapping* mapping, const cbx_options* options, cbx_stream stream) {
-  return reported_call(__func__, options, [&](const request& asked, outcome& result) {
-    mappings().end(mapping, [&](auto& ended) { ended.unmap({asked, stream, result}); });
+  return reported_call(__func__, options, stream, [&](const caller& from) {
+    mappings().end(mapping, [&](auto& ended) { ended.unmap(from); });
   });
 }
 

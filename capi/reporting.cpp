@@ -42,4 +42,26 @@ void finish_call(const outcome& result, cbx_status status, cbx_report* report) n
   }
 }
 
+cbx_status explained_call(const char* function, const cbx_options* options, cbx_stream stream,
+                          const text_buffer& out, function_ref<void(const caller&)> body) noexcept {
+  return guarded(function, [&] {
+    if (out.text == nullptr && out.capacity != 0) {
+      refuse("text is null, and its capacity is {}", out.capacity);
+    }
+    write_text(out.text, out.capacity, "");
+    cbx_report* unused = nullptr;
+    outcome result;
+    std::string lines;
+    const auto add_line = [&](const step& work) { lines += describe(work) + '\n'; };
+    body({stream, read_options(options, unused), result, add_line});
+    if (lines.empty()) {
+      lines = "nothing to move\n";
+    }
+    write_text(out.text, out.capacity, lines);
+    if (out.length != nullptr) {
+      *out.length = lines.size();
+    }
+  });
+}
+
 }  // namespace cbx::impl

@@ -30,12 +30,25 @@ cbx_status counted_call(const char* function, cbx_report*& report, Body&& body) 
   return status;
 }
 
-// The same for `body(const request&, outcome&)`.
+// The same for `body(const caller&)`.
 template <class Body>
-cbx_status reported_call(const char* function, const cbx_options* options, Body&& body) noexcept {
+cbx_status reported_call(const char* function, const cbx_options* options, cbx_stream stream,
+                         Body&& body) noexcept {
   cbx_report* report = nullptr;
-  return counted_call(function, report,
-                      [&](outcome& result) { body(read_options(options, report), result); });
+  return counted_call(function, report, [&](outcome& result) {
+    body(caller{stream, read_options(options, report), result});
+  });
 }
+
+// Where an explanation goes.
+struct text_buffer {
+  char* text;
+  std::size_t capacity;
+  std::size_t* length;
+};
+
+// Runs the same `body` as the copy does, but writes a line for each step instead of queueing it.
+cbx_status explained_call(const char* function, const cbx_options* options, cbx_stream stream,
+                          const text_buffer& out, function_ref<void(const caller&)> body) noexcept;
 
 }  // namespace cbx::impl

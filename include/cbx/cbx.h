@@ -190,9 +190,13 @@ typedef struct cbx_options {
 CBX_API cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count,
                                      const cbx_options* options, cbx_stream stream);
 
-/* Says in words how cbx_copy_bytes_ex would move a list, and copies nothing. Refuses what that call
- * would refuse. Like snprintf, it writes at most `capacity` bytes, the last a NUL; `length`, which
- * may be NULL, receives the length of the whole text. The wording may change between releases. */
+/* Says in words how cbx_copy_bytes_ex would move a list, and copies nothing. It refuses what that
+ * call would refuse. Each line is one step of the copy, and names the route that the report would
+ * show for it. CBX_LOG=debug prints the same lines as the steps run. The wording may change between
+ * releases.
+ *
+ * Like snprintf, it writes at most `capacity` bytes, the last a NUL. `length`, which may be NULL,
+ * receives the length of the whole text. */
 CBX_API cbx_status cbx_copy_explain(const cbx_chunk* chunks, size_t count,
                                     const cbx_options* options, cbx_stream stream, char* text,
                                     size_t capacity, size_t* length);
@@ -254,6 +258,16 @@ CBX_API cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tenso
                                     const cbx_indices* indices, const cbx_options* options,
                                     cbx_stream stream);
 
+/* These two explain the two calls above, as cbx_copy_explain does a list. */
+CBX_API cbx_status cbx_copy_strided_explain(const cbx_view* dsts, const cbx_view* srcs,
+                                            size_t count, const cbx_options* options,
+                                            cbx_stream stream, char* text, size_t capacity,
+                                            size_t* length);
+CBX_API cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size_t tensor_count,
+                                            const cbx_indices* indices, const cbx_options* options,
+                                            cbx_stream stream, char* text, size_t capacity,
+                                            size_t* length);
+
 /* Copies a list that the GPU reads in stream order, so an earlier kernel may write it. `chunks` has
  * room for `capacity` chunks. The first `*count` are copied, or all if that is more or `count` is
  * NULL. Both point to device, managed or pinned memory.
@@ -294,6 +308,11 @@ CBX_API cbx_status cbx_plan_create_device_list(const cbx_chunk* chunks, const ui
 CBX_API cbx_status cbx_plan_launch(const cbx_plan* plan, cbx_report* report, cbx_stream stream);
 CBX_API cbx_status cbx_plan_launch_indexed(const cbx_plan* plan, const cbx_indices* indices,
                                            cbx_report* report, cbx_stream stream);
+
+/* Explains a launch in this stream, as cbx_copy_explain does a list. `indices` are those of the
+ * launch for an indexed plan, and NULL for any other. */
+CBX_API cbx_status cbx_plan_explain(const cbx_plan* plan, const cbx_indices* indices,
+                                    cbx_stream stream, char* text, size_t capacity, size_t* length);
 
 /* Does not wait, and is safe while launches are in flight or captured in graphs. NULL is fine.
  * Its device memory is freed by a later call that makes or destroys a plan, or by cbx_trim. */

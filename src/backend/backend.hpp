@@ -1,4 +1,4 @@
-// What the engine needs from a device. Failures are thrown as `error`.
+// What the rest of the library needs from a device. Failures are thrown as `error`.
 #pragma once
 
 #include <atomic>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "backend/kernel.hpp"
+#include "core/tuning.hpp"
 #include "core/types.hpp"
 
 namespace cbx::impl {
@@ -93,7 +94,7 @@ class context {
   [[nodiscard]] virtual bool try_copy(const chunk& bytes, cbx_stream stream) = 0;
   // Neither side is pageable. False if the driver refuses the ranges or the pitches.
   [[nodiscard]] virtual bool try_copy_plane(const plane& bytes, cbx_stream stream) = 0;
-  // In stream order. At most `batch_limit` entries, none empty and none pageable.
+  // In stream order. At most `tuning::batch_entries` entries, none empty and none pageable.
   virtual void copy_batch(chunk_span entries, cbx_stream stream) = 0;
   virtual void call_on_host(host_function function, void* data, cbx_stream stream) = 0;
 
@@ -101,17 +102,8 @@ class context {
   [[nodiscard]] virtual const std::string& load(const kernel_image& image) = 0;
   virtual void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
                       cbx_stream stream) = 0;
-  // Whether a loaded image's kernels can start before the last one has ended; see `block.hpp`.
-  [[nodiscard]] virtual bool can_launch_beside(const kernel_image& /*image*/) { return false; }
-  virtual void launch_beside(const kernel& which, unsigned blocks, unsigned threads,
-                             const void* argument, cbx_stream stream) {
-    launch(which, blocks, threads, argument, stream);
-  }
 
-  // A batch of about 52,000 entries is reported to crash one driver.
-  static constexpr std::size_t batch_limit = 1024;
-
-  // The engine's state for this context, which back ends know nothing about.
+  // This context's `context_state`, which back ends know nothing about.
   std::atomic<void*> attachment{nullptr};
 
  private:

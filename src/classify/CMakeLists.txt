@@ -4,6 +4,7 @@ target_sources(cbx_internals PRIVATE
   checks.cpp
   chunks.cpp
   indices.cpp
+  patterns.cpp
   pointer_cache.cpp
   scan.cpp
   vma.cpp)

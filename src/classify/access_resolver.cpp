@@ -2,16 +2,11 @@
 
 #include <utility>
 
+#include "classify/bounds.hpp"
 #include "classify/vma.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
-namespace {
-
-// Once so many chunks have each needed a look-up, the rest are likely to.
-constexpr std::size_t look_ups_before_bulk_check = 32;
-constexpr std::size_t look_ups_before_vma = 4;
-
-}  // namespace
 
 [[gnu::hot]] region access_resolver::region_at(address at) {
   for (const region& known : std::span(vmas_).first(vmas_asked_)) {
@@ -21,7 +16,7 @@ constexpr std::size_t look_ups_before_vma = 4;
   }
   const region found = map_.find(at, trust_);
   if (found.kind != space::pageable || !by_vmas_ || vmas_asked_ == vmas_.size() ||
-      ++pageable_look_ups_ % look_ups_before_vma != 0) {
+      ++pageable_look_ups_ % tuning::look_ups_before_vma != 0) {
     return found;
   }
   if (const auto stream = std::exchange(must_be_idle_, std::nullopt);
@@ -33,8 +28,9 @@ constexpr std::size_t look_ups_before_vma = 4;
 }
 
 [[gnu::hot]] void access_resolver::look_up(address at, std::size_t size, const item& owner) {
-  region found{.kind = promise_,
-               .reachable = promise_ != space::managed || caps_.concurrent_managed_access};
+  region found{
+      .kind = promise_,
+      .reachable = promise_ != space::managed || map_.target().caps().concurrent_managed_access};
   if (promise_ == space::unknown) {
     found = region_at(at);
   }
@@ -53,7 +49,7 @@ constexpr std::size_t look_ups_before_vma = 4;
                                      "into the graph now");
   }
   staged_pinned_ = staged_pinned_ || (found.kind == space::pinned && is_staged(how));
-  continues_ = found.continues;
+  found_ = found;
   // A list that mixes spaces is no longer judged by the edges of pages alone.
   if (found.kind != space::pageable && trust_ == page_trust::all_edges) {
     trust_ = page_trust::edges;
@@ -64,7 +60,8 @@ constexpr std::size_t look_ups_before_vma = 4;
   if (window_.paged) {
     note_pageable(at);
   }
-  // Everywhere leaves out null and the last byte, so that it holds no null or wrapping range.
+  // With a promised space any address will do, except null and a range that wraps. The same goes
+  // for pageable memory, whose pages are tested instead.
   const bool everywhere = window_.paged || promise_ != space::unknown;
   window_.begin = everywhere ? 1 : found.end != 0 ? found.begin : at;
   window_.size = everywhere ? last_address - 1 : found.end != 0 ? found.end - found.begin : size;
@@ -79,11 +76,12 @@ constexpr std::size_t look_ups_before_vma = 4;
 }
 
 [[gnu::hot]] void access_resolver::consider_bulk_check(chunk_span rest, bulk_bounds& bulk) {
-  if (look_ups_ < look_ups_before_bulk_check || bulk_checked_ || window_.paged) {
+  if (look_ups_ < tuning::look_ups_before_bulk_check || bulk_checked_ || window_.paged) {
     return;
   }
   const std::size_t passed = std::exchange(left_at_count_, rest.size()) - rest.size();
-  if (passed > 4 * std::exchange(look_ups_, 0) || rest.size() < 8 * look_ups_before_bulk_check) {
+  if (passed > 4 * std::exchange(look_ups_, 0) ||
+      rest.size() < 8 * tuning::look_ups_before_bulk_check) {
     return;
   }
   bulk_checked_ = true;
@@ -129,11 +127,7 @@ constexpr std::size_t look_ups_before_vma = 4;
   if (wanted <= room) {
     return wanted;
   }
-  if (on_device(window_.how) &&
-      (!continues_ || map_.find(at + room, page_trust::none).kind == space::unknown)) {
-    owner.refuse("{} {:#x} + {} runs {} bytes past its device allocation", name_of(which_), begin,
-                 size, wanted - room);
-  }
+  check_bounds(map_, found_, begin, size, name_of(which_), owner);
   return room;
 }
 

@@ -1,3 +1,5 @@
+// Finds the access mode of each range on one side of a list, from the caller's promise or from the
+// driver, and checks its bounds.
 #pragma once
 
 #include <array>
@@ -11,16 +13,15 @@
 
 namespace cbx::impl {
 
-// Finds out how one side of a list's items is reached, from the promise or from the driver.
 class access_resolver {
  public:
   access_resolver(pointer_cache& map, role which, const request& asked, const access_rules& rules,
-                  const capabilities& caps, page_trust trust)
+                  page_trust trust)
       : map_(map),
         which_(which),
         promise_(asked.promise(which)),
         rules_(rules),
-        caps_(caps),
+
         trust_(trust) {}
 
   // Refuses a null pointer, a range that wraps or runs past its device allocation, and what a graph
@@ -52,9 +53,10 @@ class access_resolver {
   role which_;
   space promise_;
   const access_rules& rules_;
-  const capabilities& caps_;
+
   page_trust trust_;
   window window_;
+  region found_;  // by the last look-up
   bool by_vmas_ = false;
   std::optional<cbx_stream> must_be_idle_;
   std::size_t pageable_look_ups_ = 0;
@@ -63,7 +65,7 @@ class access_resolver {
   std::size_t look_ups_ = 0;
   std::size_t left_at_count_ = 0;  // chunks of the part, when `look_ups_` was last zero
   bool bulk_checked_ = false;
-  bool continues_ = false;
+
   bool staged_pinned_ = false;
 };
 

@@ -1,5 +1,5 @@
-// Checks one side of a list that is spread over thousands of allocations. The driver answers about
-// twice as fast in address order as in the list's.
+// Checks the bounds of one side of a list that is spread over thousands of allocations. It sorts
+// the addresses first, because the driver answers about twice as fast in address order.
 #pragma once
 
 #include "backend/backend.hpp"
@@ -13,10 +13,9 @@ class bulk_bounds {
   // True if that side of every chunk lies inside one allocation that `is_alike`.
   template <class IsAlike>
   bool all_fit(chunk_span chunks, role which, context& target, IsAlike is_alike) {
-    sort_by_page(chunks, which);
     region mapping;
     region found;
-    for (const range& next : sorted_) {
+    for (const range& next : sorted_by_page(chunks, which)) {
       if (next.begin < found.begin || next.begin >= found.end) {
         found = target.next_region(next.begin, mapping);
         if (found.end == 0 || !is_alike(found)) {
@@ -30,7 +29,7 @@ class bulk_bounds {
     return true;
   }
 
-  [[nodiscard]] std::size_t memory() const { return sorted_.capacity() * sizeof(range); }
+  [[nodiscard]] std::size_t memory() const { return ranges_.capacity() * sizeof(range); }
 
  private:
   struct range {
@@ -39,10 +38,9 @@ class bulk_bounds {
   };
 
   // Leaves out empty chunks.
-  void sort_by_page(chunk_span chunks, role which);
+  std::span<const range> sorted_by_page(chunk_span chunks, role which);
 
-  buffer<range> sorted_;
-  buffer<range> spare_;
+  buffer<range> ranges_;  // only room to sort in
 };
 
 }  // namespace cbx::impl

@@ -2,42 +2,34 @@
 
 #include <algorithm>
 #include <tuple>
+#include <vector>
+
+#include "classify/bounds.hpp"
 
 namespace cbx::impl {
+namespace {
 
-void check_promise(address begin, std::size_t size, role which, space promise, int device,
-                   pointer_cache& map, const item& owner) {
-  for (address at = begin; promise != space::unknown && at < begin + size;) {
-    const region found = map.find(at, page_trust::none);
-    const bool kept =
-        promise == space::pageable
-            ? is_host(found.kind)
-            // Memory that a graph has yet to map has no known end, and cannot be asked about.
-            : found.kind == promise &&
-                  (promise == space::managed || found.end == 0 ||
-                   (found.reachable && (is_host(promise) || found.device == device)));
-    if (!kept && found.kind == promise) {
-      owner.refuse("{} {:#x} was promised to be {} memory, but {}", name_of(which), at,
-                   name_of(promise),
-                   found.reachable ? formatted("is on device {}, not the stream's", found.device)
-                                   : "the stream's device does not reach it at that address");
-    }
-    if (!kept) {
-      owner.refuse("{} {:#x} was promised to be {} memory, but is {}", name_of(which), at,
-                   name_of(promise),
-                   found.kind == space::unknown ? "not mapped" : name_of(found.kind));
-    }
-    if (!is_host(found.kind) && found.end != 0 && !found.continues && begin + size > found.end) {
-      owner.refuse("{} {:#x} + {} runs {} bytes past its device allocation", name_of(which), begin,
-                   size, begin + size - found.end);
-    }
-    at = found.end != 0 ? found.end : last_address;
+// Collects ranges, and then sorts them to find overlaps.
+class overlap_check {
+ public:
+  explicit overlap_check(const char* noun) : noun_(noun) {}
+
+  void add(role which, address begin, std::size_t size, std::size_t owner) {
+    ranges_.push_back({begin, begin + size, static_cast<std::uint32_t>(owner), which});
   }
-}
+  void finish(const request& asked);
 
-void overlap_check::add(role which, address begin, std::size_t size, std::size_t owner) {
-  ranges_.push_back({begin, begin + size, static_cast<std::uint32_t>(owner), which});
-}
+ private:
+  struct range {
+    address begin;
+    address end;
+    std::uint32_t owner;
+    role which;
+  };
+
+  const char* noun_;
+  std::vector<range> ranges_;
+};
 
 void overlap_check::finish(const request& asked) {
   std::sort(ranges_.begin(), ranges_.end(), [](const range& a, const range& b) {
@@ -72,18 +64,75 @@ void overlap_check::finish(const request& asked) {
   }
 }
 
-void check_chunks(chunk_span chunks, const request& asked, int device, pointer_cache& map) {
-  overlap_check overlaps("chunk");
+void add_chunks(overlap_check& overlaps, chunk_span chunks, const item_names& names,
+                const request& asked, pointer_cache& pointers) {
   for (std::size_t index = 0; index < chunks.size(); ++index) {
-    const chunk& one = chunks[index];
-    if (one.size != 0) {
-      const item owner{"chunk", index};
-      check_promise(address_of(one.dst), one.size, role::dst, asked.dst_promise, device, map,
-                    owner);
-      check_promise(address_of(one.src), one.size, role::src, asked.src_promise, device, map,
-                    owner);
-      overlaps.add(role::dst, address_of(one.dst), one.size, index);
-      overlaps.add(role::src, address_of(one.src), one.size, index);
+    for (const role which : {role::dst, role::src}) {
+      if (const chunk& one = chunks[index]; one.size != 0) {
+        const address begin = address_of(which == role::dst ? one.dst : one.src);
+        check_promise(begin, one.size, which, asked.promise(which), pointers, names[index]);
+        overlaps.add(which, begin, one.size, names[index].index);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void check_promise(address begin, std::size_t size, role which, space promise,
+                   pointer_cache& pointers, const item& owner) {
+  const int device = pointers.target().device();
+  for (address at = begin; promise != space::unknown && at < begin + size;) {
+    const region found = pointers.find(at, page_trust::none);
+    const bool kept =
+        promise == space::pageable
+            ? is_host(found.kind)
+            // Memory that a graph has yet to map has no known end, and cannot be asked about.
+            : found.kind == promise &&
+                  (promise == space::managed || found.end == 0 ||
+                   (found.reachable && (is_host(promise) || found.device == device)));
+    if (!kept && found.kind == promise) {
+      owner.refuse("{} {:#x} was promised to be {} memory, but {}", name_of(which), at,
+                   name_of(promise),
+                   found.reachable ? formatted("is on device {}, not the stream's", found.device)
+                                   : "the stream's device does not reach it at that address");
+    }
+    if (!kept) {
+      owner.refuse("{} {:#x} was promised to be {} memory, but is {}", name_of(which), at,
+                   name_of(promise),
+                   found.kind == space::unknown ? "not mapped" : name_of(found.kind));
+    }
+    check_bounds(pointers, found, begin, size, name_of(which), owner);
+    at = found.end != 0 ? found.end : last_address;
+  }
+}
+
+void check_chunks(chunk_span chunks, const request& asked, pointer_cache& pointers) {
+  const item_names names;
+  overlap_check overlaps(names.noun);
+  add_chunks(overlaps, chunks, names, asked, pointers);
+  overlaps.finish(asked);
+}
+
+void check_rows(const pattern_set& set, const row_indices& indices, const request& asked,
+                pointer_cache& pointers) {
+  overlap_check overlaps(set.noun);
+  add_chunks(overlaps, set.chunks.view(), set.chunk_names(), asked, pointers);
+  // Each side is followed on its own, since the other side's indices may be on the device.
+  kernels::index_lists of_dst = indices.lists;
+  kernels::index_lists of_src = indices.lists;
+  of_dst.src = of_src.dst = 0;
+  for (const pattern& one : set.patterns) {
+    const auto add = [&](role which, const kernels::index_lists& lists) {
+      for_rows(one.form, set.axes_of(one), lists, 0, one.form.rows, [&](address dst, address src) {
+        overlaps.add(which, which == role::dst ? dst : src, one.form.row_size, one.owner);
+      });
+    };
+    if (indices.lists.dst == 0 || indices.dst_on_host) {
+      add(role::dst, of_dst);
+    }
+    if (indices.lists.src == 0 || indices.src_on_host) {
+      add(role::src, of_src);
     }
   }
   overlaps.finish(asked);

@@ -1,39 +1,22 @@
-// The slow checks behind CBX_FLAG_CHECK.
+// The slow checks behind CBX_FLAG_CHECK: false promises, and ranges that overlap.
 #pragma once
 
-#include <vector>
-
 #include "classify/pointer_cache.hpp"
-#include "core/error.hpp"
+#include "describe/patterns.hpp"
 #include "describe/request.hpp"
 
 namespace cbx::impl {
 
 // Refuses a range that is not wholly of the promised space, or runs past its device allocation.
-void check_promise(address begin, std::size_t size, role which, space promise, int device,
-                   pointer_cache& map, const item& owner);
+void check_promise(address begin, std::size_t size, role which, space promise,
+                   pointer_cache& pointers, const item& owner);
 
-// Collects ranges, none empty or wrapping, and refuses overlapping destinations, a destination that
-// overlaps a source, and a source inside `fresh`.
-class overlap_check {
- public:
-  explicit overlap_check(const char* noun) : noun_(noun) {}
-
-  void add(role which, address begin, std::size_t size, std::size_t owner);
-  void finish(const request& asked);
-
- private:
-  struct range {
-    address begin;
-    address end;
-    std::uint32_t owner;
-    role which;
-  };
-
-  const char* noun_;
-  std::vector<range> ranges_;
-};
-
-void check_chunks(chunk_span chunks, const request& asked, int device, pointer_cache& map);
+// These refuse a false promise, overlapping destinations, a destination that overlaps a source, and
+// a source inside `fresh`. Null and wrapping ranges must have been refused already.
+void check_chunks(chunk_span chunks, const request& asked, pointer_cache& pointers);
+// This leaves the patterns' promises to `classify_patterns`, and cannot see the rows that indices
+// on the device select.
+void check_rows(const pattern_set& set, const row_indices& indices, const request& asked,
+                pointer_cache& pointers);
 
 }  // namespace cbx::impl

@@ -3,19 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl {
 namespace {
 
-// Lists this short are handed to the driver as they are, for which each answer must be exact.
-constexpr std::size_t exact_lists = 3;
-
-// Below this many chunks, asking Linux about a mapping costs more than it saves.
-constexpr std::size_t long_lists = 512;
-
 [[gnu::hot]] page_trust trust_for(role which, chunk_span chunks, const request& asked,
-                                  pointer_cache& map) {
+                                  const capabilities& caps) {
   // On the host back end, device memory shares pages with the heap.
-  if (chunks.size() <= exact_lists || asked.check || map.target().caps().synchronous ||
+  if (chunks.size() <= tuning::exact_list_chunks || asked.check || caps.synchronous ||
       asked.promise(which) != space::unknown) {
     return page_trust::none;
   }
@@ -37,9 +33,7 @@ constexpr std::size_t long_lists = 512;
     }
   }
   const bool dense = low <= high && ((high - low) >> page_shift) < chunks.size() / 2;
-  if (dense && stride == 1) {
-    map.narrow_edges(low, high);
-  }
+
   return dense ? page_trust::all_edges : page_trust::edges;
 }
 
@@ -71,9 +65,8 @@ constexpr std::size_t long_lists = 512;
   into.largest = std::max(into.largest, largest);
 }
 
-[[gnu::hot]] void classifier::add_slowly(const chunk& whole, std::size_t index,
+[[gnu::hot]] void classifier::add_slowly(const chunk& whole, const item& owner,
                                          access_resolver& dst, access_resolver& src) {
-  const item owner{"chunk", index};
   const auto add_part = [&](const chunk& part, access_mode to, access_mode from) {
     const bool all = part.size == whole.size;
     add(to, from, {all ? &whole : &part, 1}, part.size, part.size, all);
@@ -101,14 +94,15 @@ constexpr std::size_t long_lists = 512;
 }
 
 [[gnu::hot]] std::span<const group> classifier::classify(
-    chunk_span chunks, const request& asked, const access_rules& rules, const capabilities& caps,
-    pointer_cache& map, std::optional<cbx_stream> stream, const helping_hands& help) {
+    chunk_span chunks, const item_names& names, const request& asked, const access_rules& rules,
+    pointer_cache& map, std::optional<cbx_stream> stream, const worker_team& workers) {
+  const capabilities& caps = map.target().caps();
   count_ = 0;
   map.start_list(chunks.size());
-  access_resolver dst(map, role::dst, asked, rules, caps, trust_for(role::dst, chunks, asked, map));
-  access_resolver src(map, role::src, asked, rules, caps, trust_for(role::src, chunks, asked, map));
+  access_resolver dst(map, role::dst, asked, rules, trust_for(role::dst, chunks, asked, caps));
+  access_resolver src(map, role::src, asked, rules, trust_for(role::src, chunks, asked, caps));
   // Where the GPU reaches pageable memory, managed memory may be an ordinary mapping.
-  if (chunks.size() >= long_lists && !caps.pageable_access) {
+  if (chunks.size() >= tuning::vma_list_chunks && !caps.pageable_access) {
     for (access_resolver* finder : {&dst, &src}) {
       if (finder->trust() == page_trust::whole) {
         finder->trust_vmas(std::nullopt);
@@ -121,13 +115,15 @@ constexpr std::size_t long_lists = 512;
   const chunk* stop = chunks.data();
   for (const chunk* at = stop; at != end;) {
     if (at == stop) {
-      stop += std::min(list_part, end - at);
+      stop += std::min(tuning::scan_part_chunks, end - at);
       dst.start_part(static_cast<std::size_t>(stop - at));
       src.start_part(static_cast<std::size_t>(stop - at));
       // What the first part has taught usually holds for the rest.
-      if (const auto part = static_cast<std::size_t>((at - chunks.data()) / list_part); part != 0) {
+      if (const auto part =
+              static_cast<std::size_t>((at - chunks.data()) / tuning::scan_part_chunks);
+          part != 0) {
         if (part == 1) {
-          ahead_.scan({at, end}, dst.current(), src.current(), help);
+          ahead_.scan({at, end}, dst.current(), src.current(), workers);
         }
         if (const stretch known = ahead_.of_part(part - 1); known.end != at) {
           add(ahead_.dst(), ahead_.src(), {at, known.end}, known.bytes, known.largest, true);
@@ -136,7 +132,7 @@ constexpr std::size_t long_lists = 512;
         }
       }
     }
-    add_slowly(*at, static_cast<std::size_t>(at - chunks.data()), dst, src);
+    add_slowly(*at, names[static_cast<std::size_t>(at - chunks.data())], dst, src);
     ++at;
     dst.consider_bulk_check({at, stop}, bulk_);
     src.consider_bulk_check({at, stop}, bulk_);

@@ -11,13 +11,20 @@ class classifier {
  public:
   // The groups refer to the caller's list where they can, and else to this object. `stream` is
   // given if the list is about to be queued there, outside a capture.
-  std::span<const group> classify(chunk_span chunks, const request& asked,
-                                  const access_rules& rules, const capabilities& caps,
-                                  pointer_cache& map, std::optional<cbx_stream> stream,
-                                  const helping_hands& help);
+  std::span<const group> classify(chunk_span chunks, const item_names& names, const request& asked,
+                                  const access_rules& rules, pointer_cache& map,
+                                  std::optional<cbx_stream> stream, const worker_team& workers);
 
   // The driver itself called each source that is read during the call pageable.
   [[nodiscard]] bool sources_proved_pageable() const { return proved_pageable_; }
+  // Of the last list.
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t total = 0;
+    for (const group& one : std::span(groups_).first(count_)) {
+      total += one.bytes;
+    }
+    return total;
+  }
   [[nodiscard]] std::size_t memory() const;
 
  private:
@@ -25,7 +32,7 @@ class classifier {
 
   void add(access_mode dst, access_mode src, chunk_span chunks, std::size_t bytes,
            std::size_t largest, bool borrowed);
-  void add_slowly(const chunk& whole, std::size_t index, access_resolver& dst,
+  void add_slowly(const chunk& whole, const item& owner, access_resolver& dst,
                   access_resolver& src);
 
   std::array<group, most_groups> groups_{};

@@ -1,26 +1,22 @@
 #include "classify/indices.hpp"
 
+#include "classify/bounds.hpp"
+#include "describe/request.hpp"
+
 namespace cbx::impl {
 namespace {
 
 // Refuses memory that is misaligned or too short.
-region region_of(call& self, const void* pointer, std::size_t size, std::size_t alignment,
-                 const char* name) {
+region region_of(pointer_cache& pointers, const void* pointer, std::size_t size,
+                 std::size_t alignment, const char* name) {
   const address at = address_of(pointer);
   if (at % alignment != 0 || size > last_address - at) {
     refuse("{} {:#x} {}", name, at,
            at % alignment != 0 ? formatted("is not aligned to {} bytes", alignment)
                                : "wraps around the address space");
   }
-  region found = self.scratch().map.find(at, page_trust::none);
-  for (region part = found; !is_host(found.kind) && part.end != 0 && at + size > part.end;) {
-    const address end = part.end;
-    part = part.continues ? self.scratch().map.find(end, page_trust::none) : region{};
-    if (part.end == 0) {
-      refuse("{} {:#x} + {} runs {} bytes past its device allocation", name, at, size,
-             at + size - end);
-    }
-  }
+  region found = pointers.find(at, page_trust::none);
+  check_bounds(pointers, found, at, size, name);
   // What a graph has yet to map is its own device's.
   found.reachable = found.reachable || (found.kind == space::device && found.end == 0);
   return found;
@@ -35,33 +31,6 @@ void need_reachable(const region& found, const void* pointer, std::size_t size, 
   if (const std::size_t room = found.end - address_of(pointer);
       found.kind == space::pinned && size > room) {
     refuse("{} {} + {} runs {} bytes past its pinned allocation", name, pointer, size, size - room);
-  }
-}
-
-void need_kernel(call& self, const char* what) {
-  if (self.asked().when == order::during_call) {
-    fail(CBX_ERROR_UNSUPPORTED,
-         "{} on the device can only be read in stream order, not with CBX_ORDER_DURING_CALL", what);
-  }
-  if (!self.can_launch()) {
-    fail(CBX_ERROR_UNSUPPORTED, "{} on the device cannot be read with kernels off: {}", what,
-         self.asked().kernel ? self.target().load(copy_kernels)
-                             : "CBX_FLAG_NO_KERNEL or CBX_KERNEL=off is set");
-  }
-}
-
-void need_reachable_tensors(const pattern_set& tensors) {
-  for (const pattern& one : tensors.patterns) {
-    for (const auto& [how, which] :
-         {std::pair(one.dst_access, role::dst), std::pair(one.src_access, role::src)}) {
-      if (one.mixed || is_staged(how) || is_driver_only(how)) {
-        const item owner{tensors.noun, one.owner};
-        owner.fail(CBX_ERROR_UNSUPPORTED,
-                   "{} is pageable, or otherwise out of the GPU's reach, and indices on the device "
-                   "need tensors that it reaches",
-                   one.mixed ? "a part" : name_of(which));
-      }
-    }
   }
 }
 
@@ -98,7 +67,8 @@ void check_range(const void* list, const cbx_indices& indices, role which,
 
 }  // namespace
 
-row_indices resolve_indices(call& self, const cbx_indices& indices, pattern_set& tensors) {
+row_indices resolve_indices(const cbx_indices& indices, pattern_set& tensors,
+                            pointer_cache& pointers) {
   if (indices.index_size != 4 && indices.index_size != 8) {
     refuse("indices: index_size is {}; it must be 4 or 8", indices.index_size);
   }
@@ -112,7 +82,7 @@ row_indices resolve_indices(call& self, const cbx_indices& indices, pattern_set&
   const std::size_t size = indices.count * indices.index_size;
   const auto resolve = [&](const void* list, role which, const char* name) {
     const region found =
-        list != nullptr ? region_of(self, list, size, indices.index_size, name) : region{};
+        list != nullptr ? region_of(pointers, list, size, indices.index_size, name) : region{};
     if (is_host(found.kind)) {
       check_range(list, indices, which, tensors);
       return list != nullptr;
@@ -123,48 +93,30 @@ row_indices resolve_indices(call& self, const cbx_indices& indices, pattern_set&
   };
   result.dst_on_host = resolve(indices.dst, role::dst, "indices: dst");
   result.src_on_host = resolve(indices.src, role::src, "indices: src");
-  if (result.on_device) {
-    need_kernel(self, "indices");
-    need_reachable_tensors(tensors);
-    if (indices.status != nullptr) {
-      constexpr std::size_t word = sizeof *indices.status;
-      need_reachable(region_of(self, indices.status, word, word, "indices: status"), indices.status,
-                     word, "indices: status");
-      result.lists.status = address_of(indices.status);
-    }
-  }
   for (pattern& one : tensors.patterns) {
     one.form.rows = indices.count;
   }
   return result;
 }
 
-void copy_device_list(call& self, const chunk* chunks, const std::uint64_t* count,
-                      std::size_t capacity) {
-  check_list(chunks, capacity, "chunks");
-  need_kernel(self, "a list");
-  const space dst = self.asked().dst_promise;
-  const space src = self.asked().src_promise;
-  if (dst == space::pageable || src == space::pageable) {
-    fail(CBX_ERROR_UNSUPPORTED,
-         "a list on the device cannot name pageable memory, which kernels do not reach");
+void need_reachable_tensors(const pattern_set& tensors) {
+  for (const pattern& one : tensors.patterns) {
+    for (const auto& [how, which] :
+         {std::pair(one.dst_access, role::dst), std::pair(one.src_access, role::src)}) {
+      if (one.mixed || is_staged(how) || is_driver_only(how)) {
+        const item owner{tensors.noun, one.owner};
+        owner.fail(CBX_ERROR_UNSUPPORTED,
+                   "{} is pageable, or otherwise out of the GPU's reach, and indices on the device "
+                   "need tensors that it reaches",
+                   one.mixed ? "a part" : name_of(which));
+      }
+    }
   }
-  if (capacity == 0) {
-    return;
-  }
-  const auto need = [&](const void* pointer, std::size_t size, const char* name) {
-    need_reachable(region_of(self, pointer, size, alignof(chunk), name), pointer, size, name);
-  };
-  need(chunks, capacity * sizeof(chunk), "chunks");
-  if (count != nullptr) {
-    need(count, sizeof *count, "count");
-  }
-  const auto side_for = [](space promise) {
-    return promise == space::pinned ? access_mode::pinned : access_mode::device;
-  };
-  self.launch(kernels::device_list_arguments{address_of(chunks), address_of(count), capacity,
-                                             src == space::pinned ? 1U : 0U},
-              self.blocks_for(side_for(dst), side_for(src)));
+}
+
+void need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
+                    pointer_cache& pointers) {
+  need_reachable(region_of(pointers, pointer, size, alignment, name), pointer, size, name);
 }
 
 }  // namespace cbx::impl

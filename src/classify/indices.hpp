@@ -1,15 +1,22 @@
-// Descriptions that live in the caller's memory: index lists, and lists of chunks on the device.
+// Checks descriptions that stay in the caller's memory: index lists, and lists of chunks on the
+// device.
 #pragma once
 
-#include "copy/call.hpp"
-#include "planner/row_tables.hpp"
+#include "classify/pointer_cache.hpp"
+#include "describe/patterns.hpp"
 
 namespace cbx::impl {
 
-// Checks a call's indices against classified tensors, and gives those their number of rows.
-row_indices resolve_indices(call& self, const cbx_indices& indices, pattern_set& tensors);
+// Finds where a call's indices are, checks those on the host against the classified tensors, and
+// gives the tensors their number of rows.
+row_indices resolve_indices(const cbx_indices& indices, pattern_set& tensors,
+                            pointer_cache& pointers);
 
-void copy_device_list(call& self, const chunk* chunks, const std::uint64_t* count,
-                      std::size_t capacity);
+// For indices on the device: refuses tensors that a kernel cannot use in place.
+void need_reachable_tensors(const pattern_set& tensors);
+
+// Refuses a range that is misaligned, too short, or out of the reach of kernels.
+void need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
+                    pointer_cache& pointers);
 
 }  // namespace cbx::impl

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/immortal.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -44,15 +45,14 @@ constinit std::atomic<bool> any_hidden{false};
 }
 
 [[gnu::hot]] void pointer_cache::start_list(std::size_t chunks) {
-  lowest_ = 0;
-  highest_ = last_address;
   if (std::exchange(pages_touched_, false)) {
     epoch_ = (epoch_ + flag_bits + 1) % page_size;
     if (epoch_ == 0) {
       std::fill_n(slots_.begin(), std::exchange(slots_dirty_, 0), 0);
     }
   }
-  const std::size_t wanted = std::clamp(std::bit_ceil(chunks), least_slots, most_slots);
+  const std::size_t wanted =
+      std::clamp(std::bit_ceil(chunks), tuning::least_cached_pages, tuning::most_cached_pages);
   slots_.resize(std::max(wanted, slots_.size()));
   last_slot_ = wanted - 1;
   slots_dirty_ = std::max(slots_dirty_, wanted);
@@ -89,7 +89,7 @@ region* pointer_cache::first_after(address at) const {
   if (found.kind == space::pageable && capturing_ && !host_can_read(at)) {
     return {.kind = space::device, .device = context_->device()};
   }
-  if (found.end != 0 && regions_.size() < most_regions) {
+  if (found.end != 0 && regions_.size() < tuning::most_cached_allocations) {
     regions_.room(1);
     region* const place = first_after(at);
     std::copy_backward(place, regions_.end(), regions_.end() + 1);
@@ -99,19 +99,10 @@ region* pointer_cache::first_after(address at) const {
   return found;
 }
 
-[[gnu::hot]] void pointer_cache::narrow_edges(address lowest, address highest) {
-  lowest_ = lowest;
-  highest_ = highest;
-  if (find(lowest, page_trust::all_edges).kind == space::pageable) {
-    slot_of(lowest) |= edge_asked | edge_free;
-  }
-}
-
 [[gnu::hot]] bool pointer_cache::edge_is_free(address page) {
   std::uint64_t& slot = slot_of(page);
   if ((slot & edge_asked) == 0) {
-    slot |=
-        edge_asked | (context_->is_pageable(std::clamp(page, lowest_, highest_)) ? edge_free : 0);
+    slot |= edge_asked | (context_->is_pageable(page) ? edge_free : 0);
   }
   return (slot & edge_free) != 0;
 }

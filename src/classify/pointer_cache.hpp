@@ -1,6 +1,6 @@
-// What one call has learnt about addresses. A question to the driver costs more than moving a small
-// chunk, so answers are remembered; but never past the call, since freed addresses come back as
-// other kinds of memory.
+// Remembers what the driver has said about addresses, because a question costs more than moving a
+// small chunk. It forgets at the end of each call: a freed address can come back as another kind of
+// memory.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 #include "backend/backend.hpp"
 #include "core/buffer.hpp"
-#include "planner/plan.hpp"
+#include "core/tuning.hpp"
+#include "describe/group.hpp"
 
 namespace cbx::impl {
 
@@ -32,10 +33,6 @@ class pointer_cache final : public boundaries {
   [[nodiscard]] region find(address at, page_trust trust);
   address end_of(address at) override;
   [[nodiscard]] context& target() const { return *context_; }
-
-  // For when all addresses that are judged by edges lie between these two, which are the caller's
-  // own: they then stand for the outermost edges, which saves a question.
-  void narrow_edges(address lowest, address highest);
 
   // True if an earlier `find` with this trust would call the whole page pageable.
   class page_test {
@@ -69,11 +66,6 @@ class pointer_cache final : public boundaries {
   static constexpr std::uint64_t block_seen = 16;  // on the first page of a block with a seen one
   static constexpr std::uint64_t never = 32;
   static constexpr std::uint64_t flag_bits = 63;
-  // The most is enough for a list that spans 8 GiB.
-  static constexpr std::size_t least_slots = 1024;
-  static constexpr std::size_t most_slots = 2 * mib;
-  // Past this many allocations, inserting one costs about as much as asking again.
-  static constexpr std::size_t most_regions = 512;
 
   [[nodiscard]] page_test pages_with(std::uint64_t flag) const {
     return {slots_.data(), last_slot_, epoch_, flag};
@@ -86,8 +78,7 @@ class pointer_cache final : public boundaries {
 
   context* context_ = nullptr;
   bool capturing_ = false;
-  address lowest_ = 0;
-  address highest_ = 0;
+
   std::uint64_t epoch_ = 0;
   bool pages_touched_ = false;
   std::size_t slots_dirty_ = 0;  // those that may hold any epoch

@@ -4,11 +4,10 @@
 #include <array>
 #include <cstring>
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl {
 namespace {
-
-// Chunks that vector code passes or fails together. It is about three times as fast as scalar.
-constexpr std::ptrdiff_t group_size = 32;
 
 // Bounds on a chunk's three fields, each from `low` to `high`, all below 2^63.
 struct bounds {
@@ -30,10 +29,10 @@ template <class Vector>
     high[i / lanes][i % lanes] = allowed.high[i % 3];
   }
   const chunk* at = taken.end;
-  for (; end - at >= group_size; at += group_size) {
+  for (; end - at >= tuning::scan_group_chunks; at += tuning::scan_group_chunks) {
     Vector outside{};
     Vector sum[3]{};
-    for (std::size_t first = 0; first < group_size; first += lanes) {
+    for (std::size_t first = 0; first < tuning::scan_group_chunks; first += lanes) {
       for (std::size_t i = 0; i < 3; ++i) {
         const address words = address_of(at + first) + i * sizeof(Vector);
         __builtin_prefetch(pointer_to(words + 4 * kib), 0, 2);
@@ -116,7 +115,7 @@ void take_each(stretch& taken, const chunk* end, const window& to_window,
   stretch taken{at, 0, 0};
   // Vector code judges each chunk as if it were the largest so far. What it fails is judged
   // exactly; after each failure in a row, for longer.
-  for (std::ptrdiff_t careful = group_size; taken.end != end;) {
+  for (std::ptrdiff_t careful = tuning::scan_group_chunks; taken.end != end;) {
     const chunk* const stop = taken.end + std::min(careful, end - taken.end);
     if (dst.paged) {
       src.paged ? take_each<true, true>(taken, stop, dst, src)
@@ -129,35 +128,34 @@ void take_each(stretch& taken, const chunk* end, const window& to_window,
       break;
     }
     bounds allowed{{0, 0, 1}, {0, 0, taken.largest}};
-    if (end - stop >= group_size && bound_field(allowed, 0, dst, taken.largest) &&
+    if (end - stop >= tuning::scan_group_chunks && bound_field(allowed, 0, dst, taken.largest) &&
         bound_field(allowed, 1, src, taken.largest)) {
       best_taker()(taken, end, allowed);
     }
-    careful = taken.end == stop ? 2 * careful : group_size;
+    careful = taken.end == stop ? 2 * careful : tuning::scan_group_chunks;
   }
   return taken;
 }
 
 void shared_scan::scan(chunk_span chunks, const window& dst, const window& src,
-                       const helping_hands& help) {
+                       const worker_team& workers) {
   chunks_ = chunks;
   dst_ = dst;
   src_ = src;
-  const std::size_t count = divide_up(chunks.size(), list_part);
+  const std::size_t count = divide_up(chunks.size(), tuning::scan_part_chunks);
   parts_.clear();
   parts_.settle(parts_.room(count) + count);
   const auto scan_parts = [](const void* data, std::size_t first, std::size_t last) noexcept {
     const auto& self = *static_cast<const shared_scan*>(data);
     const chunk* const end = self.chunks_.data() + self.chunks_.size();
     for (std::size_t part = first; part < last; ++part) {
-      const chunk* const at = &self.chunks_[part * list_part];
+      const chunk* const at = &self.chunks_[part * tuning::scan_part_chunks];
       self.parts_.data()[part] =
-          impl::scan(at, at + std::min(list_part, end - at), self.dst_, self.src_);
+          impl::scan(at, at + std::min(tuning::scan_part_chunks, end - at), self.dst_, self.src_);
     }
   };
-  thread_pool::job().start(
-      help.workers, {scan_parts, this, count, chunks.size_bytes()},
-      count > 1 ? help.workers.workers_for(chunks.size(), 0, help.threads) : 0);
+  workers.run({scan_parts, this, count, chunks.size_bytes()},
+              count > 1 ? workers.count_for(chunks.size(), 0) : 0);
 }
 
 }  // namespace cbx::impl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classify/pointer_cache.hpp"
+#include "core/tuning.hpp"
 #include "cpu/thread_pool.hpp"
 #include "describe/access.hpp"
 
@@ -34,19 +35,11 @@ struct stretch {
 
 stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src);
 
-// A long list is taken in parts of this many chunks.
-inline constexpr std::ptrdiff_t list_part = 32768;
-
-struct helping_hands {
-  thread_pool& workers;
-  int threads;  // the setting
-};
-
 // Scans each part of a list on its own, with the workers: one core reads a list that its cache
 // does not hold at a third of the speed.
 class shared_scan {
  public:
-  void scan(chunk_span chunks, const window& dst, const window& src, const helping_hands& help);
+  void scan(chunk_span chunks, const window& dst, const window& src, const worker_team& workers);
 
   // How far a part stayed inside the windows, and how those are reached.
   [[nodiscard]] stretch of_part(std::size_t part) const { return parts_.data()[part]; }

@@ -1,103 +1,50 @@
 #include "copy/call.hpp"
 
+#include "execute/methods.hpp"
+
 namespace cbx::impl {
 
-[[gnu::hot]] call::call(cbx_stream stream, const request& asked, chunk_span hints, outcome& result)
-    : bound_(stream, hints),
-      state_(context_state::of(*bound_)),
-      stream_(stream),
+[[gnu::hot]] call::call(const caller& from, chunk_span hints, planned_for use)
+    : bound_(from.stream, hints),
       settings_(current_config(bound_->device())),
-      asked_(asked.under(settings_)),
+      asked_(from.asked.under(settings_)),
+      use_(use),
       access_{asked_.when, asked_.preferred, bound_->caps().synchronous,
-              bound_->is_capturing(stream)},
-      result_(result) {
-  workspace_->map.reset(*bound_, capturing());
+              bound_->is_capturing(from.stream) && use == planned_for::this_stream},
+      rules_{
+          .methods = methods::table,
+          .preferred = asked_.preferred,
+          .batch = use == planned_for::any_stream
+                       ? bound_->caps().batch
+                       : !access_.capturing && bound_->takes_batches(from.stream),
+          .kernel = asked_.kernel,
+          .inline_arguments = bound_->caps().inline_arguments,
+          .synchronous = access_.synchronous,
+          .driver_reads_pageable = bound_->caps().driver_reads_pageable_at_once && is_immediate(),
+          .max_chunk = settings_.coalesce_max_chunk,
+          .max_gap = settings_.coalesce_max_gap,
+          .fresh_begin = asked_.fresh_begin,
+          .fresh_end = asked_.fresh_end,
+          .cost = settings_.cost},
+      queue_({context_state::of(*bound_), settings_, rules_, workspace_->for_methods,
+              workspace_->pointers},
+             from.stream, access_.capturing, from.result),
+      sink_(from.sink) {
+  pointers().reset(*bound_, access_.capturing);
 }
 
-[[gnu::hot]] unsigned call::blocks_for(access_mode dst, access_mode src) const {
-  const unsigned whole_gpu = 2 * target().caps().multiprocessors;
-  return on_device(dst) && on_device(src) ? whole_gpu
-                                          : std::min(settings_.kernel_blocks, whole_gpu);
+[[gnu::hot]] bool call::load_kernels() {
+  rules_.kernel = rules_.kernel && target().load(copy_kernels).empty();
+  return rules_.kernel;
 }
 
-std::uint64_t call::stream_id() {
-  if (!stream_id_) {
-    stream_id_ = target().stream_id(stream_);
+void warm_up(cbx_stream stream) {
+  outcome unused;
+  call self({stream, {}, unused}, {});
+  static_cast<void>(self.target().load(copy_kernels));
+  if (self.is_immediate() && !self.access().synchronous) {
+    self.out().take_staging(1, when_full::reuse_at_once);
   }
-  return *stream_id_;
-}
-
-[[gnu::hot]] void call::launch(const kernel& which, const void* arguments, unsigned blocks,
-                               unsigned threads) {
-  if (recording_ != nullptr) {
-    recording_->add_launch(which, arguments, blocks);
-    return;
-  }
-  target().launch(which, blocks, threads, arguments, stream_);
-  result_.queued = true;
-  ++result_.report.kernel_launches;
-  note(route::kernel);
-}
-
-void call::launch_beside(const kernels::uniform_arguments& arguments, unsigned blocks) {
-  target().launch_beside(kernel_for<kernels::uniform_arguments>(), blocks, kernels::block_threads,
-                         &arguments, stream_);
-  ++result_.report.kernel_launches;
-}
-
-graph_share& call::graph() {
-  if (graph_ == nullptr) {
-    graph_ = &graph_share::attach(state_.graphs, target(), stream_);
-  }
-  return *graph_;
-}
-
-staging_lease call::take_staging(std::size_t size, when_full policy) {
-  if (capturing()) {
-    return staging_lease(graph().take(size));
-  }
-  return state_.staging.take(
-      {stream_, stream_id(), size, settings_.staging_limit, policy, result_.queued});
-}
-
-[[gnu::hot]] route call::transfer(chunk_span transfers, bool batch) {
-  batch = batch && can_batch();
-  while (!transfers.empty()) {
-    const std::size_t count = batch ? std::min(transfers.size(), context::batch_limit) : 1;
-    if (batch) {
-      target().copy_batch(transfers.first(count), stream_);
-      ++result_.report.batch_calls;
-    } else {
-      target().copy(transfers.front(), stream_);
-    }
-    result_.queued = true;
-    result_.report.transfers += count;
-    transfers = transfers.subspan(count);
-  }
-  return batch ? route::batch : route::async;
-}
-
-bool call::transfer_pageable(const chunk& bytes) {
-  if (!target().try_copy(bytes, stream_)) {
-    return false;
-  }
-  result_.queued = true;
-  ++result_.report.transfers;
-  note(route::async);
-  return true;
-}
-
-void call::defer(host_task_pool::pointer task, unsigned helpers) {
-  task->workers = &state_.workers;
-  task->helpers = helpers;
-  if (capturing()) {
-    target().call_on_host(host_task::run_again, &graph().keep(std::move(task)), stream_);
-  } else {
-    task->queued = true;
-    target().call_on_host(host_task::run_once, task.get(), stream_);
-    [[maybe_unused]] const host_task* const queued = task.release();
-  }
-  result_.queued = true;
 }
 
 }  // namespace cbx::impl

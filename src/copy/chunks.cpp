@@ -1,107 +1,94 @@
 #include "copy/chunks.hpp"
 
 #include "classify/checks.hpp"
-#include "core/log.hpp"
-#include "execute/execute.hpp"
-#include "planner/explain.hpp"
+#include "execute/methods.hpp"
 
 namespace cbx::impl {
+namespace {
 
-[[gnu::hot]] plan_rules rules_of(const call& self) {
-  const request& asked = self.asked();
-  return {.preferred = asked.preferred,
-          .batch = self.can_batch(),
-          .kernel = asked.kernel,
-          .inline_arguments = self.target().caps().inline_arguments,
-          .synchronous = self.access().synchronous,
-          .max_chunk = self.settings().coalesce_max_chunk,
-          .max_gap = self.settings().coalesce_max_gap,
-          .fresh_begin = asked.fresh_begin,
-          .fresh_end = asked.fresh_end,
-          .cost = self.settings().cost};
+// The step of the short cut, if the chunk may take it.
+[[gnu::hot]] std::optional<step> lone_step(const chunk& only, context& target, cbx_stream stream) {
+  const address dst = address_of(only.dst);
+  const address src = address_of(only.src);
+  const region to = target.region_at(dst);
+  if (to.end == 0 || only.size > to.end - dst) {
+    return std::nullopt;
+  }
+  const region from = target.region_at(src);
+  step work = step_of({access_of(to.kind, to.reachable, role::dst, {}),
+                       access_of(from.kind, from.reachable, role::src, {}),
+                       {&only, 1},
+                       only.size,
+                       only.size});
+  if (from.end != 0 && only.size <= from.end - src && !work.host_to_host()) {
+    work.how = &methods::driver_copies;
+  } else if (from.kind == space::pageable && to.kind == space::device && to.reachable &&
+             only.size <= tuning::driver_pageable_bytes &&
+             target.caps().driver_reads_pageable_at_once && !target.is_capturing(stream)) {
+    work.how = &methods::driver_pageable;
+  }
+  return work.how != nullptr ? std::optional(work) : std::nullopt;
 }
 
-[[gnu::hot]] std::span<const step> plan_chunks(call& self, chunk_span chunks) {
+}  // namespace
+
+[[gnu::hot]] std::span<const step> plan_chunks(call& self, chunk_span chunks,
+                                               const item_names& names) {
   workspace& scratch = self.scratch();
-  const capabilities& caps = self.target().caps();
-  const bool at_once = !self.capturing() && self.recorder() == nullptr;
-  const auto groups =
-      scratch.chunk_classifier.classify(chunks, self.asked(), self.access(), caps, scratch.map,
-                                        at_once ? std::optional(self.stream()) : std::nullopt,
-                                        {self.workers(), self.settings().threads});
-  if (self.asked().check) {
-    check_chunks(chunks, self.asked(), self.target().device(), scratch.map);
-  }
-  plan_rules rules = rules_of(self);
-  rules.driver_takes_pageable = caps.driver_reads_pageable_at_once && at_once &&
-                                scratch.chunk_classifier.sources_proved_pageable();
-  make_plan(groups, rules, scratch.map, scratch.steps);
-  // Loading code can wait for running kernels, so it is left until a plan needs it.
-  const auto steps = scratch.steps.steps();
-  if (std::any_of(steps.begin(), steps.end(),
-                  [](const step& one) { return one.by == mover::kernel; }) &&
-      !self.can_launch()) {
-    rules.kernel = false;
-    make_plan(groups, rules, scratch.map, scratch.steps);
-  }
-  self.result().chunks += chunks.size();
-  for (const group& one : groups) {
-    self.result().bytes += one.bytes;
+  const auto groups = scratch.chunk_classifier.classify(
+      chunks, names, self.asked(), self.access(), scratch.pointers,
+      self.is_immediate() ? std::optional(self.out().stream()) : std::nullopt,
+      self.out().workers());
+  self.rules().sources_are_pageable = scratch.chunk_classifier.sources_proved_pageable();
+  make_plan(groups, self.rules(), scratch.pointers, scratch.steps);
+  const auto by_kernel = [](const step& one) { return one.how->reported == route::kernel; };
+  if (std::ranges::any_of(scratch.steps.steps(), by_kernel) && !self.load_kernels()) {
+    make_plan(groups, self.rules(), scratch.pointers, scratch.steps);
   }
   return scratch.steps.steps();
 }
 
 [[gnu::hot]] void copy_chunks(call& self, chunk_span chunks) {
   const auto steps = plan_chunks(self, chunks);
-  if (is_logged(CBX_LOG_DEBUG)) [[unlikely]] {
-    for (const step& one : steps) {
-      const std::string line = describe({&one, 1});
-      log(CBX_LOG_DEBUG, "{}", std::string_view(line).substr(0, line.size() - 1));
-    }
+  if (self.asked().check) {
+    check_chunks(chunks, self.asked(), self.pointers());
   }
-  for (const step& one : steps) {
-    execute(self, one);
+  self.result().chunks += chunks.size();
+  self.result().bytes += self.scratch().chunk_classifier.bytes();
+  for (const step& work : steps) {
+    self.submit(work);
   }
 }
 
-[[gnu::hot]] bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result) {
-  const address dst = address_of(only.dst);
+[[gnu::hot]] bool try_lone_copy(const chunk& only, const caller& from) {
   const address src = address_of(only.src);
-  if (only.size == 0 || src == 0 || only.size > last_address - src) {
+  if (from.asked != request{} || only.size == 0 || src == 0 || only.size > last_address - src) {
     return false;
   }
-  const binding bound(stream, {&only, 1});
+  const binding bound(from.stream, {&only, 1});
   const config settings = current_config(bound->device());
-  if (settings.check || settings.preferred_route != route::automatic ||
-      settings.log_level >= CBX_LOG_DEBUG) {
+  if (settings.check || settings.preferred_route != route::automatic) {
     return false;
   }
-  const region to = bound->region_at(dst);
-  if (to.end == 0 || only.size > to.end - dst) {
+  const std::optional<step> work = lone_step(only, *bound, from.stream);
+  if (!work) {
     return false;
   }
-  const region from = bound->region_at(src);
-  if (from.end != 0 && only.size <= from.end - src && !(is_host(to.kind) && is_host(from.kind))) {
-    bound->copy(only, stream);
-  } else if (from.kind != space::pageable || to.kind != space::device || !to.reachable ||
-             only.size > driver_pageable_limit || !bound->caps().driver_reads_pageable_at_once ||
-             bound->is_capturing(stream) || !bound->try_copy(only, stream)) {
+  if (from.sink) {
+    (*from.sink)(*work);
+    return true;
+  }
+  outcome& result = from.result;
+  result.begin(*work);
+  if (!work->staged()) {
+    bound->copy(only, from.stream);
+  } else if (!bound->try_copy(only, from.stream)) {
     return false;
   }
-  result.queued = true;
+  result.note_queued();
   result.chunks = result.report.transfers = 1;
   result.bytes = only.size;
-  result.report.routes = bit_of(route::async);
   return true;
-}
-
-void warm_up(cbx_stream stream) {
-  outcome unused;
-  call self(stream, {}, {}, unused);
-  static_cast<void>(self.target().load(copy_kernels));
-  if (!self.capturing() && !self.access().synchronous) {
-    self.take_staging(1, when_full::reuse_at_once);
-  }
 }
 
 }  // namespace cbx::impl

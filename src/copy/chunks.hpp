@@ -1,23 +1,18 @@
-// Copying a list of chunks: classify, plan, execute.
+// Copying a list of chunks: classify it, plan it, and submit the steps.
 #pragma once
 
 #include "copy/call.hpp"
 
 namespace cbx::impl {
 
-plan_rules rules_of(const call& self);
-
-// Checks and plans a list, and adds its size to the call's outcome. Queues nothing. The steps refer
-// to the list and to the call's workspace.
-std::span<const step> plan_chunks(call& self, chunk_span chunks);
+// Checks and plans a list, and queues nothing. The steps refer to the list and to the call's
+// workspace, and last until the next list is planned.
+std::span<const step> plan_chunks(call& self, chunk_span chunks, const item_names& names = {});
 
 void copy_chunks(call& self, chunk_span chunks);
 
-// Hands an ordinary chunk with default options straight to the driver. That is what the planner
-// would choose, but with cold caches its code alone costs microseconds. False if nothing was done.
-bool try_lone_copy(const chunk& only, cbx_stream stream, outcome& result);
-
-// Loads the kernels and allocates the first staging.
-void warm_up(cbx_stream stream);
+// A short cut for one ordinary chunk with default options, which goes straight to the driver. With
+// cold caches the general path's code alone costs microseconds. False if nothing was done.
+bool try_lone_copy(const chunk& only, const caller& from);
 
 }  // namespace cbx::impl

@@ -1,29 +1,34 @@
-// Copying patterns: classify, choose a way for each, move.
+// Copying views and indexed tensors: classify their patterns, plan them, and submit the steps.
 #pragma once
 
-#include "execute/row_movers.hpp"
+#include "copy/call.hpp"
 
 namespace cbx::impl {
 
-// Finds each pattern's sides, and refuses one that runs past its allocation. Queues nothing.
-void classify_patterns(call& self, pattern_set& set);
+// The buffers for a description. They are filled before the call starts, since the description may
+// choose its device.
+struct row_workspace {
+  pattern_set set;
+  buffer<chunk> hints;
 
-// The checks of CBX_FLAG_CHECK on every row, where the host knows the rows.
-void check_rows(const call& self, const pattern_set& set, const row_indices& indices);
+  [[nodiscard]] std::size_t memory() const {
+    return set.patterns.capacity() * sizeof(pattern) + set.axes.capacity() * sizeof(kernels::axis) +
+           set.chunks.capacity() * sizeof(chunk);
+  }
 
-// Takes the next step off the front of classified patterns. Steps that wait for the stream come
-// last.
-shape_step take_step(call& self, std::span<const pattern>& rest, const pattern_set& set,
-                     const row_indices& indices);
+  // Where the described memory lies, as hints for the device of a default stream.
+  chunk_span device_hints();
+};
 
-// Moves classified patterns, and counts them in the call's outcome.
-void copy_patterns(call& self, std::span<const pattern> patterns, const pattern_set& set,
-                   const row_indices& indices, shape_workspace& scratch);
+// Finds how each pattern's memory is reached, and sorts the patterns for the planner.
+void classify_rows(call& self, pattern_set& set);
 
-// Where the patterns lie, as hints for the device of a default stream.
-chunk_span hints_from(const pattern_set& set, buffer<chunk>& storage);
+void copy_views(call& self, pattern_set& views);
+// The tensors have been classified.
+void copy_indexed(call& self, pattern_set& tensors, const cbx_indices& indices);
 
-// Shapes make no use of `fresh`: a batch of rows cannot know what the others cover.
-request without_fresh(request asked);
+// Submits a step of rows. One that has no method is listed as chunks and planned as those, unless
+// it is for a stored plan and its list would be much larger than its description.
+void submit_rows(call& self, const step& work);
 
 }  // namespace cbx::impl

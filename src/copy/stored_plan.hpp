@@ -1,48 +1,55 @@
-// A copy that was checked and planned once. What the kernel does in place is recorded, with its
-// tables on the device; the other steps are kept, and run anew at each launch.
+// A cbx_plan: the steps of a copy, checked and planned once. Steps that only launch kernels are
+// recorded, with their tables on the device. The others are kept, and run again at each launch.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
-#include "execute/row_movers.hpp"
+#include "copy/call.hpp"
+#include "execute/recording.hpp"
 
 namespace cbx::impl {
 
 class stored_plan {
  public:
-  // Starts an empty plan, and has `self` record into it. One of the next three completes it, or
-  // any work that only launches kernels.
-  stored_plan(call& self, chunk_span hints);
+  // `copy` makes the call as usual, and its steps are stored instead of queued. It is given the
+  // plan's own copy of `rows`.
+  stored_plan(const caller& from, chunk_span hints, pattern_set rows,
+              function_ref<void(call&, pattern_set&)> copy);
+  stored_plan(const stored_plan&) = delete;
+  stored_plan& operator=(const stored_plan&) = delete;
 
-  void take_chunks(call& self, chunk_span chunks);
-  void take_views(call& self, pattern_set views);
-  void take_tensors(call& self, pattern_set tensors);
+  // An indexed plan holds only classified tensors, and makes its steps at each launch.
+  void set_indexed() { indexed_ = true; }
+  [[nodiscard]] bool is_indexed() const { return indexed_; }
 
-  // `indices` is for an indexed plan, and only for one.
-  void launch(const cbx_indices* indices, cbx_stream stream, outcome& result) const;
+  // `indices` is given for an indexed plan, and only for one.
+  void launch(const cbx_indices* indices, cbx_stream stream, outcome& result,
+              std::optional<step_sink> sink = {}) const;
 
-  // Frees what it can without waiting; the rest goes at a later create, destroy or trim.
+  // Frees what it can without waiting. The rest goes at a later create, destroy or trim.
   static void destroy(std::unique_ptr<stored_plan> plan) noexcept;
 
  private:
+  // A step, and the memory that it refers to.
   struct kept_step {
     step work;
     std::vector<chunk> chunks;
     std::vector<run> runs;
   };
 
-  [[nodiscard]] access_mode at_launch(access_mode how, const call& self) const;
+  void keep(const step& work);
 
-  context& context_;
+  context* context_ = nullptr;
   request asked_;
-  chunk hint_;
+  chunk hint_{};
+  pattern_set rows_;
   std::shared_ptr<recording> recorded_;
-  std::vector<kept_step> steps_;
-  pattern_set patterns_;
+  std::deque<kept_step> steps_;
   bool indexed_ = false;
   bool capturable_ = true;    // a graph has a place for every access of `steps_`
-  std::uint64_t chunks_ = 0;  // for the counters, apart from the patterns
+  std::uint64_t chunks_ = 0;  // these two are for the counters
   std::uint64_t bytes_ = 0;
 };
 

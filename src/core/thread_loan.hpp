@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/tuning.hpp"
 #include "core/types.hpp"
 
 namespace cbx::impl {
@@ -23,7 +24,8 @@ class thread_loan {
   thread_loan& operator=(const thread_loan&) = delete;
 
   ~thread_loan() {
-    if (key() && pthread_getspecific(*key()) == nullptr && object_->memory() <= most_kept &&
+    if (key() && pthread_getspecific(*key()) == nullptr &&
+        object_->memory() <= tuning::kept_workspace_bytes &&
         pthread_setspecific(*key(), object_.get()) == 0) {
       [[maybe_unused]] const T* const kept = object_.release();
     }
@@ -36,9 +38,6 @@ class thread_loan {
   static void trim() noexcept { take_kept(); }
 
  private:
-  // What one huge list needed is not kept for ever.
-  static constexpr std::size_t most_kept = 64 * mib;
-
   // A key rather than a thread_local: the main thread's thread_locals are destroyed before static
   // objects, whose destructors may call cbx.
   static const std::optional<pthread_key_t>& key() noexcept {

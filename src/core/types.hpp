@@ -66,7 +66,7 @@ struct region {
 // What a device and its driver can do.
 struct capabilities {
   bool batch = false;
-  // Work is done when its call returns, and any mover takes any memory: the host back end.
+  // Work is done when its call returns, and any method takes any memory: the host back end.
   bool synchronous = false;
   // The driver's own copy reads a small pageable source before it returns. It need not where the
   // GPU walks the host's page tables.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/tuning.hpp"
 #include "cpu/streaming_stores.hpp"
 
 #ifdef CBX_STREAMING_STORES
@@ -14,36 +15,6 @@
 
 namespace cbx::impl {
 namespace {
-
-// Below this the ragged ends of a chunk cost more than streaming its middle saves.
-constexpr std::size_t streaming_from = kib;
-
-// The processor's own prefetcher needs a few misses to follow a jump, and stops at each page.
-constexpr std::size_t prefetch_bytes = kib;
-
-// Finding a page takes longer than reading a kilobyte of it, so that starts this many chunks ahead.
-constexpr std::size_t pages_ahead = 4;
-
-template <std::size_t Size>
-void copy_ends(std::byte* dst, const std::byte* src, std::size_t size) {
-  std::memcpy(dst, src, Size);
-  std::memcpy(dst + size - Size, src + size - Size, Size);
-}
-
-// Small sizes are worth sparing the call into libc.
-inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) {
-  if (size > 64 || size < 4) {
-    std::memcpy(dst, src, size);
-  } else if (size >= 32) {
-    copy_ends<32>(dst, src, size);
-  } else if (size >= 16) {
-    copy_ends<16>(dst, src, size);
-  } else if (size >= 8) {
-    copy_ends<8>(dst, src, size);
-  } else {
-    copy_ends<4>(dst, src, size);
-  }
-}
 
 // `dst` is aligned to a line. `next` is the source of the copy that follows.
 using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines, address next);
@@ -108,9 +79,8 @@ void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, addr
 
 // Intel's server processors answer a device's reads from a cache that all cores share.
 bool has_room_for_staging() {
-  constexpr long least = 128 * mib;
   return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") &&
-         sysconf(_SC_LEVEL3_CACHE_SIZE) >= least;
+         sysconf(_SC_LEVEL3_CACHE_SIZE) >= tuning::last_level_cache_bytes;
 }
 
 line_copier line_copier_for(stores how) {
@@ -140,7 +110,8 @@ void copy_streaming(line_copier copy_lines, std::byte* dst, const std::byte* src
 template <int Write>
 void prefetch(const void* at, std::size_t size) {
   __builtin_prefetch(at, Write);
-  for (std::size_t done = cache_line; done < std::min(size, prefetch_bytes); done += cache_line) {
+  for (std::size_t done = cache_line; done < std::min(size, tuning::prefetch_bytes);
+       done += cache_line) {
     __builtin_prefetch(pointer_to(address_of(at) + done), Write);
   }
 }
@@ -159,8 +130,8 @@ void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) 
     const auto* const src = static_cast<const std::byte*>(one.src);
     if (src == nullptr) {
       std::memset(dst, 0, one.size);
-    } else if (copy_lines != nullptr && one.size >= streaming_from) {
-      __builtin_prefetch(copy_at(std::min(i + pages_ahead, last - 1)).src, 0, 2);
+    } else if (copy_lines != nullptr && one.size >= tuning::streaming_chunk_bytes) {
+      __builtin_prefetch(copy_at(std::min(i + tuning::page_prefetch_chunks, last - 1)).src, 0, 2);
       copy_streaming(copy_lines, dst, src, one.size, address_of(later.src));
     } else {
       prefetch<0>(later.src, later.size);
@@ -176,7 +147,7 @@ void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) 
 // Gathers small chunks in the cache, and streams them out in whole lines.
 void fill_small_slots(const slotted_chunks all, std::size_t first, std::size_t last,
                       line_copier copy_lines) {
-  alignas(cache_line) std::array<std::byte, 4 * streaming_from> gathered;
+  alignas(cache_line) std::array<std::byte, 4 * tuning::streaming_chunk_bytes> gathered;
   const std::size_t at_once = gathered.size() / all.slot_size / 4 * 4;  // a whole number of lines
   const std::size_t ahead = lookahead(all.slot_size);
   for (std::size_t begin = first; begin < last; begin += at_once) {
@@ -206,7 +177,7 @@ void copy_on_host(chunk_span copies, stores how) noexcept {
 void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
                 stores how) noexcept {
   if (const line_copier copy_lines = line_copier_for(stores::streaming);
-      copy_lines != nullptr && all.slot_size < streaming_from) {
+      copy_lines != nullptr && all.slot_size < tuning::streaming_chunk_bytes) {
     fill_small_slots(all, first, last, copy_lines);
     return;
   }

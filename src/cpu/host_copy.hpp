@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
-#include "core/types.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 
@@ -12,6 +13,30 @@ enum class stores : std::uint8_t {
   streaming,   // past the cache, where the processor can
   last_level,  // into a last-level cache that is large enough for all staging, and else streaming
 };
+
+// How a step that writes `bytes` to the caller's host memory should store them.
+constexpr stores stores_for(std::size_t bytes) {
+  return bytes >= tuning::streaming_step_bytes ? stores::streaming : stores::cached;
+}
+
+// Copies one range through the cache. Small sizes are spared the call into libc.
+inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) {
+  const auto copy_ends = [&]<std::size_t Size>() {
+    std::memcpy(dst, src, Size);
+    std::memcpy(dst + size - Size, src + size - Size, Size);
+  };
+  if (size > 64 || size < 4) {
+    std::memcpy(dst, src, size);
+  } else if (size >= 32) {
+    copy_ends.operator()<32>();
+  } else if (size >= 16) {
+    copy_ends.operator()<16>();
+  } else if (size >= 8) {
+    copy_ends.operator()<8>();
+  } else {
+    copy_ends.operator()<4>();
+  }
+}
 
 // A null source stands for zeros. The bytes are visible to other threads and devices on return.
 void copy_on_host(chunk_span copies, stores how) noexcept;

@@ -1,9 +1,9 @@
 #include "cpu/host_tasks.hpp"
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl {
 namespace {
-
-constexpr std::size_t most_cached = 32 * mib;
 
 std::size_t memory_of(const host_task& task) {
   return sizeof task + task.copies.capacity() * sizeof(chunk) + task.data.capacity();
@@ -44,7 +44,7 @@ void host_task_pool::put(host_task* task) noexcept {
   task->data.clear();
   const std::scoped_lock lock(mutex_);
   task->queued = false;
-  if (cached_bytes_ + memory_of(*task) <= most_cached) {
+  if (cached_bytes_ + memory_of(*task) <= tuning::kept_task_bytes) {
     cached_bytes_ += memory_of(*task);
     free_.splice(free_.begin(), taken_, task->place);
   } else {

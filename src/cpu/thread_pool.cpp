@@ -15,21 +15,14 @@
 
 #include "core/config.hpp"
 #include "core/immortal.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
 
-// Work is weighed in bytes, and a chunk costs about as much as this many.
-constexpr std::size_t item_weight = 48;
-// About 5 microseconds: long beside claiming a task, short beside waiting for the last one.
-constexpr std::size_t task_weight = 48 * kib;
-// One thread moves about half of this in the time that another takes to wake.
-constexpr std::size_t shared_from = 768 * kib;
-constexpr std::size_t helper_weight = 192 * kib;
-// Longer than one slice takes on the bus, so that workers stay awake through a long call.
-constexpr std::chrono::microseconds linger{120};
-
-std::size_t weight_of(std::size_t items, std::size_t bytes) { return bytes + items * item_weight; }
+std::size_t weight_of(std::size_t items, std::size_t bytes) {
+  return bytes + items * tuning::item_weight;
+}
 
 void relax() {
 #if defined(__x86_64__)
@@ -112,9 +105,9 @@ unsigned thread_pool::workers_for(std::size_t items, std::size_t bytes, int sett
   const unsigned most =
       setting == automatic_threads ? topology_.workers : static_cast<unsigned>(setting);
   const std::size_t weight = weight_of(items, bytes);
-  return weight < shared_from
+  return weight < tuning::shared_weight
              ? 0
-             : static_cast<unsigned>(std::min<std::size_t>(most, weight / helper_weight));
+             : static_cast<unsigned>(std::min<std::size_t>(most, weight / tuning::worker_weight));
 }
 
 thread_pool::slot* thread_pool::post(const shared_work& work) noexcept {
@@ -126,7 +119,7 @@ thread_pool::slot* thread_pool::post(const shared_work& work) noexcept {
     }
     free.work = work;
     free.items_per_task =
-        divide_up(work.items, divide_up(weight_of(work.items, work.bytes), task_weight));
+        divide_up(work.items, divide_up(weight_of(work.items, work.bytes), tuning::task_weight));
     free.tasks = divide_up(work.items, free.items_per_task);
     free.unfinished.store(free.tasks, std::memory_order_relaxed);
     free.age.store(posts_.fetch_add(1, std::memory_order_relaxed), std::memory_order_relaxed);
@@ -200,11 +193,11 @@ void thread_pool::sleep_until_called() noexcept {
 
 void thread_pool::work_until_idle() noexcept {
   using clock = std::chrono::steady_clock;
-  for (auto deadline = clock::now() + linger; clock::now() < deadline;) {
+  for (auto deadline = clock::now() + tuning::worker_linger; clock::now() < deadline;) {
     if (slot* const next = oldest_work()) {
       while (next->run_one()) {
       }
-      deadline = clock::now() + linger;
+      deadline = clock::now() + tuning::worker_linger;
     } else {
       for (int i = 0; i < 8; ++i) {
         relax();

@@ -85,4 +85,18 @@ class thread_pool {
   std::mutex spawning_;
 };
 
+// A thread pool, and how many of its threads one call may use.
+struct worker_team {
+  thread_pool& pool;
+  int setting;  // CBX_THREADS
+
+  [[nodiscard]] unsigned count_for(std::size_t items, std::size_t bytes) const {
+    return pool.workers_for(items, bytes, setting);
+  }
+  // Does the work before it returns, with `count` workers beside the calling thread.
+  void run(const shared_work& work, unsigned count) const {
+    thread_pool::job().start(pool, work, count);
+  }
+};
+
 }  // namespace cbx::impl

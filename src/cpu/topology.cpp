@@ -16,12 +16,11 @@
 
 #include "core/parse.hpp"
 #include "core/text.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
 
-// Eight threads reach 41 GB/s of a 54 GB/s link; the other half of the CPUs is the program's.
-constexpr std::size_t most_default_workers = 8;
 constexpr long most_cpus = 8192;
 
 using cpu_mask = std::array<cpu_set_t, most_cpus / CPU_SETSIZE>;
@@ -120,7 +119,7 @@ worker_topology place_workers(const machine& host, int node) {
     std::set_intersection(host.affinity.begin(), host.affinity.end(), near.begin(), near.end(),
                           std::back_inserter(result.cpus));
   }
-  result.workers = static_cast<unsigned>(std::min(share / 2, most_default_workers));
+  result.workers = static_cast<unsigned>(std::min(share / 2, tuning::most_default_workers));
   // A far CPU is better than two workers on one.
   if (result.cpus.size() < std::max(result.workers, 1U)) {
     result.cpus = host.affinity;

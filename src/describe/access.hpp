@@ -1,4 +1,5 @@
-// The access-order table: how each side of a chunk may be reached.
+// The access table. From a pointer's memory space and the call's access order, it says who may
+// touch that memory, and when. It is the table of orders in cbx.h, as code.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +9,15 @@
 namespace cbx::impl {
 
 enum class access_mode : std::uint8_t {
-  device,              // in stream order, by any mover
-  driver_only_device,  // in stream order, by driver copies alone
+  // Kernels and driver copies use these in place, in stream order.
+  device,
+  // A kernel cannot use this memory at its address, so only driver copies can.
+  driver_only_device,
   pinned,
   driver_only_pinned,
-  during_call,  // host memory that the calling thread reads or fills before it returns
-  in_stream,    // host memory that a host function reads or fills
+  // The CPU copies these to or from staging: before the call returns, or in stream order.
+  during_call,
+  in_stream,
 };
 inline constexpr std::size_t access_mode_count = 6;
 

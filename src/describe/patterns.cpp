@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.hpp"
+#include "backend/backend.hpp"
+#include "core/tuning.hpp"
+#include "describe/request.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -13,7 +15,7 @@ using kernels::axis;
 // No process has more, and twice this still fits in 64 bits.
 constexpr std::size_t most_bytes = std::size_t{1} << 62;
 
-// The kernel takes rows up to this size, and indices on the device leave no other mover.
+// The kernel takes rows up to this size, and indices on the device leave no other method.
 constexpr std::size_t largest_block = 256 * mib;
 
 std::uint64_t magnitude(std::uint64_t stride) { return std::min(stride, 0 - stride); }
@@ -109,6 +111,19 @@ struct axis_list {
     count = kept;
   }
 
+  // The longest axis along which the driver's 2-D copy can take rows of this size, or null.
+  axis* plane_axis(std::uint64_t row_size) {
+    axis* best = nullptr;
+    for (axis& next : std::span(axes).first(count)) {
+      const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
+      if (least >= row_size && most <= largest_pitch &&
+          (best == nullptr || next.extent > best->extent)) {
+        best = &next;
+      }
+    }
+    return best;
+  }
+
   void store(kernels::shape& form, axis* inner) const {
     const axis outer = count != 0 ? axes[count - 1] : axis{1, 0, 0};
     form.inner_axes = static_cast<kernels::u32>(count != 0 ? count - 1 : 0);
@@ -166,10 +181,34 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
   list.sort(role::dst);
   list.collapse(form.row_size);
   form.rows = bytes / form.row_size;
+  if (const axis* const along = list.plane_axis(form.row_size)) {
+    one.plane_rows = along->extent;
+  }
   axis* const inner = out.axes.room(list.count);
   list.store(form, inner);
   out.axes.settle(inner + form.inner_axes);
   out.patterns.push(one);
+}
+
+// The size of two views that are the same dense array, in C's or Fortran's order, and else 0. It
+// refuses nothing: whatever is wrong is left to the general path.
+std::size_t dense_size(const cbx_view& dst, const cbx_view& src) {
+  const std::size_t rank = dst.rank;
+  std::size_t size = dst.element_size;
+  if (rank != src.rank || rank > CBX_MAX_RANK || size != src.element_size) {
+    return 0;
+  }
+  const bool c_order = rank > 1 && dst.strides[0] > dst.strides[rank - 1];
+  for (std::size_t step = 0; step < rank; ++step) {
+    const std::size_t i = c_order ? rank - 1 - step : step;
+    const bool touching =
+        static_cast<std::size_t>(dst.strides[i]) == size && dst.strides[i] == src.strides[i];
+    if (dst.shape[i] != src.shape[i] || (dst.shape[i] != 1 && !touching) ||
+        __builtin_mul_overflow(size, dst.shape[i], &size)) {
+      return 0;
+    }
+  }
+  return size <= most_bytes ? size : 0;
 }
 
 footprint tensor_footprint(const void* data, std::size_t blocks, std::size_t stride,
@@ -181,26 +220,33 @@ footprint tensor_footprint(const void* data, std::size_t blocks, std::size_t str
                      owner);
 }
 
-void start(pattern_set& out, const char* noun) {
-  out.patterns.clear();
-  out.axes.clear();
-  out.noun = noun;
-}
-
 }  // namespace
 
 void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
                     pattern_set& out) {
-  start(out, "view");
+  check_list(dsts, count, "dsts");
+  check_list(srcs, count, "srcs");
+  out.clear("view");
   for (std::size_t i = 0; i < count; ++i) {
-    if (const item owner{out.noun, i}; check_alike(dsts[i], srcs[i], owner)) {
+    if (const std::size_t size = dense_size(dsts[i], srcs[i]); size != 0) {
+      out.chunks.push({dsts[i].data, srcs[i].data, size});
+      out.chunk_owners.push(static_cast<std::uint32_t>(i));
+    } else if (const item owner{out.noun, i}; check_alike(dsts[i], srcs[i], owner)) {
       add_views(dsts[i], srcs[i], owner, out);
     }
+  }
+  // A few contiguous views can share the launch of the strided ones.
+  if (!out.patterns.empty() && out.chunks.size() <= tuning::most_short_views) {
+    for (const std::uint32_t i : out.chunk_owners) {
+      add_views(dsts[i], srcs[i], {out.noun, i}, out);
+    }
+    out.chunks.clear();
   }
 }
 
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out) {
-  start(out, "tensor pair");
+  check_list(tensors, count, "tensors");
+  out.clear("tensor pair");
   for (std::size_t i = 0; i < count; ++i) {
     const cbx_tensor_pair& pair = tensors[i];
     const item owner{out.noun, i};
@@ -242,22 +288,11 @@ void order_axes(pattern& one, pattern_set& set, role by) {
   }
 }
 
-std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
-                                     std::size_t largest_stride) {
+plane_stack planes_of(const pattern& one, const pattern_set& set) {
   axis_list list = axes_of(one, set);
-  const auto usable_rows = [&](const axis& next) {
-    const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
-    return least >= one.form.row_size && most <= largest_stride ? next.extent : 0;
-  };
-  axis* const end = list.axes.data() + list.count;
-  axis* const best = std::max_element(list.axes.data(), end, [&](const axis& a, const axis& b) {
-    return usable_rows(a) < usable_rows(b);
-  });
-  if (usable_rows(*best) < 2) {
-    return std::nullopt;
-  }
+  axis* const best = list.plane_axis(one.form.row_size);
   plane_stack stack{*best, {one.form, {}}};
-  std::copy(best + 1, end, best);
+  std::copy(best + 1, list.axes.data() + list.count, best);
   --list.count;
   list.store(stack.corners.form, stack.corners.inner);
   stack.corners.form.rows /= stack.rows.extent;

@@ -1,10 +1,13 @@
-// Strided views and indexed tensors, checked and brought to one form: rows. Pure.
+// Checks strided views and indexed tensors, and describes both in one form. A *row* is a range that
+// is contiguous on both sides, and a *pattern* is the rows of one view or tensor pair. Nothing here
+// asks the driver.
 #pragma once
 
 #include <optional>
 
 #include "backend/kernels/shape.hpp"
 #include "core/buffer.hpp"
+#include "core/error.hpp"
 #include "describe/access.hpp"
 
 namespace cbx::impl {
@@ -21,6 +24,7 @@ struct pattern {
   std::size_t owner;       // the caller's view or tensor pair
   footprint dst;
   footprint src;
+  std::size_t plane_rows = 0;  // in each of the 2-D copies that can move it; 0 if none can
   access_mode dst_access = access_mode::device;
   access_mode src_access = access_mode::device;
   bool mixed = false;  // a side lies in memory of several kinds
@@ -29,12 +33,33 @@ struct pattern {
 struct pattern_set {
   buffer<pattern> patterns;  // none is empty
   buffer<kernels::axis> axes;
+  // Views that are contiguous on both sides may be here instead, with the index of each.
+  buffer<chunk> chunks;
+  buffer<std::uint32_t> chunk_owners;
   const char* noun = "";   // for messages
   bool capturable = true;  // once classified: a graph has a place for every access
 
+  void clear(const char* new_noun) {
+    patterns.clear();
+    axes.clear();
+    chunks.clear();
+    chunk_owners.clear();
+    noun = new_noun;
+  }
+  [[nodiscard]] item_names chunk_names() const { return {noun, chunk_owners.data()}; }
   [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
     return axes.data() + one.first_axis;
   }
+};
+
+// The index lists of an indexed copy. Strided views have none.
+struct row_indices {
+  kernels::index_lists lists{};
+  bool dst_on_host = false;  // such a list is copied into the kernel's table
+  bool src_on_host = false;
+  bool on_device = false;  // at least one list is
+
+  [[nodiscard]] bool exist() const { return lists.index_size != 0; }
 };
 
 // These replace `out`, and refuse what is wrong whatever the memory.
@@ -42,13 +67,18 @@ void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t coun
                     pattern_set& out);
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
 
-// What views come to, if that is one contiguous range on each side.
+// The one contiguous range that views come to, if they do.
 inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
-  if (views.patterns.size() != 1 || views.patterns.data()->form.rows != 1) {
+  if (views.chunks.size() + views.patterns.size() != 1) {
     return std::nullopt;
   }
-  const kernels::shape& form = views.patterns.data()->form;
-  return chunk{pointer_to(form.dst), pointer_to(form.src), form.row_size};
+  if (views.patterns.empty()) {
+    return views.chunks.back();
+  }
+  const kernels::shape& form = views.patterns.back().form;
+  return form.rows == 1
+             ? std::optional(chunk{pointer_to(form.dst), pointer_to(form.src), form.row_size})
+             : std::nullopt;
 }
 
 // Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
@@ -61,9 +91,8 @@ struct plane_stack {
   kernels::shape_record corners;  // each of its rows is the first of a plane
 };
 
-// Along the longest axis whose strides are from a row to `largest_stride`, if there is one.
-std::optional<plane_stack> planes_of(const pattern& one, const pattern_set& set,
-                                     std::size_t largest_stride);
+// For a pattern whose `plane_rows` is not 0.
+plane_stack planes_of(const pattern& one, const pattern_set& set);
 
 // Calls `visit(dst, src)` for `count` rows from `first`. Indices are in host memory, and in range.
 template <class Visit>

@@ -26,6 +26,13 @@ struct request {
     return which == role::dst ? dst_promise : src_promise;
   }
 
+  // Views and indexed tensors make no use of `fresh`: some rows cannot know what the others cover.
+  [[nodiscard]] request without_fresh() const {
+    request rest = *this;
+    rest.fresh_begin = rest.fresh_end = 0;
+    return rest;
+  }
+
   [[nodiscard]] request under(const config& settings) const {
     request joined = *this;
     joined.check = check || settings.check;

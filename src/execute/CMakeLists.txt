@@ -1,9 +1,10 @@
+# A new method needs no line here.
+file(GLOB methods CONFIGURE_DEPENDS methods/*.cpp)
 target_sources(cbx_internals PRIVATE
-  execute.cpp
   host_rows.cpp
-  inline_launch.cpp
-  launches.cpp
   offsets.cpp
   pipeline.cpp
+  queue.cpp
   recording.cpp
-  row_movers.cpp)
+  stream_queue.cpp
+  ${methods})

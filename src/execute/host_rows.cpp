@@ -3,11 +3,10 @@
 #include <array>
 #include <cstring>
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl {
 namespace {
-
-// Threads share a table by its words, this many to an item, so that mixed rows balance.
-constexpr std::size_t item_words = 256;
 
 // Calls `copy(dst, src)` for each row. Captures are by value, so that they stay in registers.
 template <class Copy>
@@ -62,26 +61,27 @@ void move_some(const host_rows& job, const kernels::shape& form, const kernels::
 // Moves the rows whose first word is among these items'.
 void move_items(const void* data, std::size_t first, std::size_t last) noexcept {
   const auto& job = *static_cast<const host_rows*>(data);
-  for_records(job.records, job.records_size,
-              [&](const kernels::shape& form, const kernels::axis* inner, std::size_t /*at*/) {
-                const auto rows_before = [&](std::size_t word) -> std::uint64_t {
-                  return word <= form.first_word
-                             ? 0
-                             : std::min<std::uint64_t>(form.rows, divide_up(word - form.first_word,
-                                                                            form.words_per_row));
-                };
-                const std::uint64_t begin = rows_before(first * item_words);
-                if (const std::uint64_t end = rows_before(last * item_words); begin < end) {
-                  move_some(job, form, inner, begin, end - begin);
-                }
-              });
+  for_records(
+      job.records, job.records_size,
+      [&](const kernels::shape& form, const kernels::axis* inner, std::size_t /*at*/) {
+        const auto rows_before = [&](std::size_t word) -> std::uint64_t {
+          return word <= form.first_word
+                     ? 0
+                     : std::min<std::uint64_t>(
+                           form.rows, divide_up(word - form.first_word, form.words_per_row));
+        };
+        const std::uint64_t begin = rows_before(first * tuning::row_item_words);
+        if (const std::uint64_t end = rows_before(last * tuning::row_item_words); begin < end) {
+          move_some(job, form, inner, begin, end - begin);
+        }
+      });
 }
 
 }  // namespace
 
 shared_work host_rows::work() const {
   // A short row weighs at least a word.
-  return {move_items, this, divide_up(words, item_words),
+  return {move_items, this, divide_up(words, tuning::row_item_words),
           std::max<std::size_t>(payload, rows * kernels::word_size)};
 }
 

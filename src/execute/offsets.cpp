@@ -1,8 +1,10 @@
 #include "execute/offsets.hpp"
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 
+#include "core/tuning.hpp"
 #include "cpu/streaming_stores.hpp"
 #include "planner/waves.hpp"
 
@@ -18,15 +20,12 @@ using four_offsets = u32 __attribute__((vector_size(16)));
 
 constexpr std::uint64_t reach = std::uint64_t{word_size} << 32;
 
-// Chunks between two looks at whether they all fit, so that a list that does not costs little.
-constexpr std::size_t between_looks = 128;
-
 // The first chunk lies in the middle of what an offset can reach. A base may wrap below zero.
 address base_for(const void* first) { return (address_of(first) & ~(4 * kib - 1)) - reach / 2; }
 
 std::uint64_t forbidden_bits(access_mode how, access_mode other, std::size_t size) {
   // Across the bus, long chunks that split lines are better served by the list kernel's tiles.
-  const bool whole_lines = !on_device(how) && on_device(other) && size >= line_tiles_from;
+  const bool whole_lines = !on_device(how) && on_device(other) && size >= tuning::line_tile_bytes;
   const std::uint64_t grain = whole_lines ? 1U << kernels::line_shift : word_size;
   return is_staged(how) ? 0 : ~(reach - 1) | (grain - 1);
 }
@@ -43,7 +42,7 @@ bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses ba
     return std::bit_cast<four_offsets>(bytes >> kernels::word_shift);
   };
   for (std::size_t at = 0; at < chunks.size();) {
-    const std::size_t stop = std::min(at + between_looks, chunks.size());
+    const std::size_t stop = std::min(at + tuning::offsets_between_tests, chunks.size());
     for (; at + 1 < stop; at += 2) {
       const four_offsets a = offsets_at(at);
       const four_offsets b = offsets_at(at + 1);
@@ -77,15 +76,11 @@ bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses ba
              : is_staged(work.src) ? dense_side::src
                                    : dense_side::neither) {}
 
-[[gnu::hot]] std::optional<offset_writer> offset_writer::of(const step& work) {
-  if (work.largest % word_size != 0 || work.largest > gib ||
-      work.bytes != work.largest * work.chunks.size()) {
-    return std::nullopt;
-  }
-  const offset_writer writer(work);
+[[gnu::hot]] bool offset_writer::may_take(const step& work) {
   kernels::word_offsets unused{};
-  return writer.write(work.chunks.first(1), &unused, stores::cached) ? std::optional(writer)
-                                                                     : std::nullopt;
+  return work.largest % word_size == 0 && work.largest <= gib &&
+         work.bytes == work.largest * work.count &&
+         offset_writer(work).write(work.chunks.first(1), &unused, stores::cached);
 }
 
 [[gnu::hot]] bool offset_writer::write(chunk_span chunks, kernels::word_offsets* table,
@@ -107,6 +102,29 @@ bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses ba
           words_per_piece_ * static_cast<u32>(count),
           0,
           dense_};
+}
+
+[[gnu::hot]] bool offset_job::operator()(std::byte* place) const {
+  // Threads share the table by its cache lines.
+  constexpr std::size_t line = cache_line / sizeof(kernels::word_offsets);
+  struct progress {
+    const offset_job& job;
+    kernels::word_offsets* table;
+    mutable std::atomic<bool> fits{true};
+  };
+  const auto write_lines = [](const void* data, std::size_t first, std::size_t last) noexcept {
+    const auto& [job, table, fits] = *static_cast<const progress*>(data);
+    const chunk_span part =
+        job.chunks.first(std::min(last * line, job.chunks.size())).subspan(first * line);
+    if (fits && !job.writer.write(part, table + first * line, stores::streaming)) {
+      fits = false;
+    }
+  };
+  const progress shared{*this, reinterpret_cast<kernels::word_offsets*>(place)};
+  workers.run(
+      {write_lines, &shared, divide_up(chunks.size(), line), chunks.size_bytes()},
+      chunks.size() >= tuning::shared_offset_entries ? workers.count_for(chunks.size(), 0) : 0);
+  return shared.fits;
 }
 
 }  // namespace cbx::impl

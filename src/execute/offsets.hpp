@@ -2,18 +2,19 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "backend/kernels/uniform.hpp"
-#include "cpu/host_copy.hpp"
-#include "planner/plan.hpp"
+#include "cpu/thread_pool.hpp"
+#include "planner/step.hpp"
 
 namespace cbx::impl {
 
 class offset_writer {
  public:
-  // Nothing unless a kernel step's chunks have one size, of whole words, and the first would fit.
-  static std::optional<offset_writer> of(const step& work);
+  // Whether a step's chunks have one size, of whole words, and the first of them is aligned.
+  static bool may_take(const step& work);
+
+  explicit offset_writer(const step& work);
 
   // False, with the table spoilt, if a chunk is misaligned or 32 GiB from the step's first. For
   // streaming stores the table is aligned to a word.
@@ -24,13 +25,20 @@ class offset_writer {
   [[nodiscard]] kernels::uniform_header header(std::size_t count, address slots = 0) const;
 
  private:
-  explicit offset_writer(const step& work);
-
   // For the destination, then the source.
   std::array<address, 2> bases_;
   std::array<std::uint64_t, 2> forbidden_;  // bits of an offset in bytes
   kernels::u32 words_per_piece_;
   kernels::dense_side dense_;
+};
+
+// A `table_writer` for the offsets of some chunks. Workers share a long table.
+struct offset_job {
+  const offset_writer& writer;
+  chunk_span chunks;
+  worker_team workers;
+
+  bool operator()(std::byte* place) const;
 };
 
 }  // namespace cbx::impl

@@ -1,5 +1,4 @@
 target_sources(cbx_internals PRIVATE
-  bundle.cpp
   layout.cpp
   mapping.cpp
   pointers.cpp

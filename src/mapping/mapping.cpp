@@ -18,27 +18,27 @@ chunk device_hint(variable_span variables) {
 
 }  // namespace
 
-mapping::mapping(variable_span variables, bool with_table, const mapping_call& caller) {
+mapping::mapping(variable_span variables, bool with_table, const caller& from) {
   const chunk hint = device_hint(variables);
-  const binding bound(caller.stream, {&hint, 1});
-  origin_ = {bound->device(), bound->is_capturing(caller.stream)};
-  transfer moves(variables_, direction::up, caller, *bound, origin_.captured);
+  const binding bound(from.stream, {&hint, 1});
+  origin_ = {bound->device(), bound->is_capturing(from.stream)};
+  transfer moves(variables_, direction::up, from, *bound, origin_.captured);
   const config& settings = moves.settings();
   variables_.list.assign(variables.begin(), variables.end());
   variables_.places =
       lay_out(variables, {with_table, settings.coalesce_max_chunk, settings.coalesce_max_gap});
   {
     const workspace_loan scratch;
-    scratch->map.reset(*bound, origin_.captured);
+    scratch->pointers.reset(*bound, origin_.captured);
     variables_.spaces =
-        check_pointers(variables, moves.promise(), moves.checks(), *bound, scratch->map);
+        check_pointers(variables, moves.promise(), moves.checks(), *bound, scratch->pointers);
   }
   const layout& places = variables_.places;
   if (places.size == 0) {
     return;
   }
   try {
-    block_ = take_block(*bound, places.size + places.alignment - pool_alignment, caller.stream,
+    block_ = take_block(*bound, places.size + places.alignment - pool_alignment, from.stream,
                         origin_.captured);
   } catch (const error& failure) {
     if (failure.status() != CBX_ERROR_OUT_OF_MEMORY) {
@@ -58,7 +58,7 @@ mapping::mapping(variable_span variables, bool with_table, const mapping_call& c
     moves.fill_block();
   } catch (...) {
     try {
-      release(*bound, caller.stream);
+      release(*bound, from.stream);
     } catch (const error& second) {
       log(CBX_LOG_WARNING, "the block of a mapping that failed was not freed: {}", second.what());
     }
@@ -107,20 +107,20 @@ std::vector<std::uint32_t> mapping::by_offset(const std::size_t* indices, std::s
 }
 
 void mapping::update(direction way, const std::size_t* indices, std::size_t count,
-                     const mapping_call& caller) const {
-  const binding bound(origin_.context_of(caller.stream));
-  const bool capturing = bound->is_capturing(caller.stream);
+                     const caller& from) const {
+  const binding bound(origin_.context_of(from.stream));
+  const bool capturing = bound->is_capturing(from.stream);
   check_stream(*bound, capturing);
-  transfer(variables_, way, caller, *bound, capturing).move(by_offset(indices, count));
+  transfer(variables_, way, from, *bound, capturing).move(by_offset(indices, count));
 }
 
-void mapping::unmap(const mapping_call& caller) {
-  const binding bound(origin_.context_of(caller.stream));
-  const bool capturing = bound->is_capturing(caller.stream);
+void mapping::unmap(const caller& from) {
+  const binding bound(origin_.context_of(from.stream));
+  const bool capturing = bound->is_capturing(from.stream);
   check_stream(*bound, capturing);
   origin_.check_can_free(capturing);
-  transfer(variables_, direction::down, caller, *bound, capturing).empty_block();
-  release(*bound, caller.stream);
+  transfer(variables_, direction::down, from, *bound, capturing).empty_block();
+  release(*bound, from.stream);
 }
 
 void mapping::discard(cbx_stream stream) {

@@ -1,4 +1,4 @@
-// Variables that share one device block. Every byte moves through the engine's copy.
+// Variables that share one device block. Their bytes move as ordinary lists of chunks.
 #pragma once
 
 #include "mapping/pool.hpp"
@@ -11,7 +11,7 @@ namespace cbx::impl {
 class mapping {
  public:
   // Allocates and uploads. After a failure nothing is left.
-  mapping(variable_span variables, bool with_table, const mapping_call& caller);
+  mapping(variable_span variables, bool with_table, const caller& from);
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
 
@@ -24,8 +24,8 @@ class mapping {
 
   // Null `indices` are the first `count`.
   void update(direction way, const std::size_t* indices, std::size_t count,
-              const mapping_call& caller) const;
-  void unmap(const mapping_call& caller);
+              const caller& from) const;
+  void unmap(const caller& from);
   void discard(cbx_stream stream);
 
  private:

@@ -1,5 +1,6 @@
 #include "mapping/pointers.hpp"
 
+#include "classify/bounds.hpp"
 #include "classify/checks.hpp"
 #include "mapping/spaces.hpp"
 
@@ -37,10 +38,7 @@ space check_pointer(const cbx_variable& one, const context& target, pointer_cach
         "ptr {:#x} is device memory, but its mode is for host memory; choose CBX_POINTER_DEVICE",
         at);
   }
-  if (!is_host(found.kind) && found.end != 0 && !found.continues && one.size > found.end - at) {
-    name.refuse("ptr {:#x} + {} runs {} bytes past its {} allocation", at, one.size,
-                one.size - (found.end - at), name_of(found.kind));
-  }
+  check_bounds(map, found, at, one.size, "ptr", name);
   // Registrations may lie end to end.
   for (region part = found;
        device_mode && part.kind == space::pinned && one.size > part.end - at;) {
@@ -69,7 +67,7 @@ std::vector<space> check_pointers(variable_span variables, space promise, bool c
     const bool on_host = one.mode != CBX_POINTER_DEVICE;
     if (on_host && promise != space::unknown) {
       if (check) {
-        check_promise(at, one.size, role::src, promise, target.device(), map, variable_item(index));
+        check_promise(at, one.size, role::src, promise, map, variable_item(index));
       }
     } else if (on_host && known_pageable(at)) {
       spaces[index] = space::pageable;

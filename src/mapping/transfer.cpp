@@ -26,15 +26,15 @@ space host_promise(const request& asked, direction way) {
 
 }  // namespace
 
-transfer::transfer(const placed_variables& variables, direction way, const mapping_call& caller,
+transfer::transfer(const placed_variables& variables, direction way, const caller& from,
                    context& target, bool capturing)
     : variables_(variables),
-      caller_(caller),
+      from_(from),
       target_(target),
       settings_(current_config(target.device())),
       upload_(way == direction::up),
       capturing_(capturing),
-      promise_(host_promise(caller.asked, way)) {}
+      promise_(host_promise(from.asked, way)) {}
 
 // Bytes that several variables share move once.
 template <class Wanted>
@@ -74,7 +74,7 @@ void transfer::add_special(chunk bytes, std::size_t index) {
   if (variables_.list[index].mode == CBX_POINTER_DEFERRED) {
     in_stream_.push(bytes);
   } else if (upload_) {
-    // The engine reads managed memory only in stream order.
+    // A copy reads managed memory only in stream order.
     if (kind == space::managed) {
       const auto* const first = static_cast<const std::byte*>(bytes.src);
       bytes.src = snapshots_.emplace_back(first, first + bytes.size).data();
@@ -141,56 +141,36 @@ void transfer::move(std::span<const std::uint32_t> indices) {
   run(false);
 }
 
-// The engine would refuse a false promise too, but by the number of a chunk.
+// The copy would refuse a false promise too, but by the number of a chunk.
 void transfer::check_promise_of(std::span<const std::uint32_t> indices,
                                 bool (*wanted)(const cbx_variable&)) const {
   if (promise_ == space::unknown || !checks()) {
     return;
   }
   const workspace_loan scratch;
-  scratch->map.reset(target_, capturing_);
+  scratch->pointers.reset(target_, capturing_);
   for (const std::uint32_t index : indices) {
     if (const cbx_variable& one = variables_.list[index]; wanted(one)) {
       check_promise(address_of(one.ptr), one.size, upload_ ? role::src : role::dst, promise_,
-                    target_.device(), scratch->map, variable_item(index));
+                    scratch->pointers, variable_item(index));
     }
   }
 }
 
 // With `fresh`, the gaps between the chunks may be overwritten.
 void transfer::run(bool fresh) {
-  // A route that was asked for gets the variables as they are.
-  const bool bundled = caller_.asked.under(settings_).preferred == route::automatic;
-  const bundle small({during_call_.data(), during_call_.size()}, upload_,
-                     bundled ? settings_.coalesce_max_chunk : 0,
-                     fresh || !upload_ ? settings_.coalesce_max_gap : 1);
   if (upload_) {
     // A lone source that the driver itself calls pageable needs no staging, which is worth a
     // question.
-    copy(small, small.chunks().size() == 1 ? space::unknown : space::pageable, fresh);
+    copy(during_call_.view(), order::during_call,
+         during_call_.size() == 1 ? space::unknown : space::pageable, fresh);
     copy(in_stream_.view(), order::stream, promise_, false);
     return;
   }
   copy(in_stream_.view(), order::stream, promise_, false);
-  copy(small, space::pageable, false);
-  small.unpack();
+  copy(during_call_.view(), order::during_call, space::pageable, false);
   if (must_wait_ && during_call_.empty()) {
-    target_.sync_stream(caller_.stream);
-  }
-}
-
-// A bundle is reported as a run.
-void transfer::copy(const bundle& small, space host_side, bool fresh) const {
-  cbx_report& report = caller_.result.report;
-  const std::uint32_t async_before = report.routes & bit_of(route::async);
-  copy(small.chunks(), order::during_call, host_side, fresh);
-  if (small.count() != 0) {
-    ++report.runs;
-    report.coalesced_chunks += small.count();
-    report.routes |= bit_of(route::coalesce);
-    if (small.chunks().size() == 1) {
-      report.routes &= ~bit_of(route::async) | async_before;
-    }
+    target_.sync_stream(from_.stream);
   }
 }
 
@@ -198,13 +178,13 @@ void transfer::copy(chunk_span chunks, order when, space host_side, bool fresh) 
   if (chunks.empty()) {
     return;
   }
-  request asked = caller_.asked;
+  request asked = from_.asked;
   asked.when = when;
   asked.dst_promise = upload_ ? space::device : host_side;
   asked.src_promise = upload_ ? host_side : space::device;
   asked.fresh_begin = fresh ? variables_.base : 0;
   asked.fresh_end = fresh ? variables_.base + variables_.places.size : 0;
-  call self(caller_.stream, asked, {}, caller_.result);
+  call self({from_.stream, asked, from_.result}, {});
   copy_chunks(self, chunks);
 }
 

@@ -1,21 +1,13 @@
-// One call's movement for a mapping, as two lists for the engine: what is touched during the call,
-// and what is touched in stream order.
+// Moves a mapping's variables for one call. It sorts them into two lists of chunks, those that are
+// touched during the call and those that are touched in stream order, and copies each as any list.
 #pragma once
 
 #include "copy/call.hpp"
-#include "mapping/bundle.hpp"
 #include "mapping/layout.hpp"
 
 namespace cbx::impl {
 
 enum class direction : std::uint8_t { up = CBX_MAP_TO, down = CBX_MAP_FROM };
-
-// What the caller gave to one call.
-struct mapping_call {
-  const request& asked;
-  cbx_stream stream;
-  outcome& result;
-};
 
 // Where a mapping's variables are, on both sides.
 struct placed_variables {
@@ -35,13 +27,13 @@ struct placed_variables {
 class transfer {
  public:
   // Refuses the options that a mapping has no use for. Does not look at the variables yet.
-  transfer(const placed_variables& variables, direction way, const mapping_call& caller,
-           context& target, bool capturing);
+  transfer(const placed_variables& variables, direction way, const caller& from, context& target,
+           bool capturing);
 
   [[nodiscard]] const config& settings() const { return settings_; }
   // About the host side.
   [[nodiscard]] space promise() const { return promise_; }
-  [[nodiscard]] bool checks() const { return caller_.asked.under(settings_).check; }
+  [[nodiscard]] bool checks() const { return from_.asked.under(settings_).check; }
 
   // The table, the values, and what the kinds say, into a fresh block.
   void fill_block();
@@ -58,11 +50,11 @@ class transfer {
   void check_promise_of(std::span<const std::uint32_t> indices,
                         bool (*wanted)(const cbx_variable&)) const;
   void run(bool fresh);
-  void copy(const bundle& small, space host_side, bool fresh) const;
+
   void copy(chunk_span chunks, order when, space host_side, bool fresh) const;
 
   const placed_variables& variables_;
-  const mapping_call& caller_;
+  const caller& from_;
   context& target_;
   config settings_;
   bool upload_;

@@ -2,4 +2,5 @@ target_sources(cbx_internals PRIVATE
   block_cache.cpp
   context_state.cpp
   graph_memory.cpp
-  staging.cpp)
+  staging.cpp
+  table_store.cpp)

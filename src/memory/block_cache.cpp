@@ -9,12 +9,12 @@
 
 #include "core/error.hpp"
 #include "core/immortal.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
 
 constexpr std::size_t smallest_block = 512;  // the pool's own grain
-constexpr std::size_t largest_spare = 64 * kib;
 
 struct spare {
   std::uint64_t stream = 0;
@@ -22,7 +22,7 @@ struct spare {
 };
 
 struct shelf {
-  std::array<spare, 32> spares;
+  std::array<spare, tuning::cached_blocks> spares;
   std::size_t next_victim = 0;
 };
 
@@ -51,7 +51,7 @@ device_block shelve(context& target, const spare& added) {
 }  // namespace
 
 device_block take_block(context& target, std::size_t size, cbx_stream stream, bool capturing) {
-  if (capturing || size > largest_spare) {
+  if (capturing || size > tuning::cached_block_bytes) {
     return {target.allocate_in_stream(size, stream), size};
   }
   size = std::bit_ceil(std::max(size, smallest_block));

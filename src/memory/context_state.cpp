@@ -45,7 +45,7 @@ void trim_contexts() {
       const binding bound(state->owner);
       state->staging.trim();
       state->graphs.trim();
-      state->recordings.trim();
+      state->tables.trim();
       bound->trim_pool();
     }
   }

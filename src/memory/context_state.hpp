@@ -1,11 +1,11 @@
-// What the engine keeps for each context. Never destroyed.
+// The pools and caches that cbx keeps for each context. They are never destroyed.
 #pragma once
 
 #include "cpu/host_tasks.hpp"
 #include "cpu/thread_pool.hpp"
-#include "execute/recording.hpp"
 #include "memory/graph_memory.hpp"
 #include "memory/staging.hpp"
+#include "memory/table_store.hpp"
 
 namespace cbx::impl {
 
@@ -15,7 +15,7 @@ struct context_state {
         workers(thread_pool::near(target.caps().numa_node)),
         staging(target),
         graphs(target),
-        recordings(target) {}
+        tables(target) {}
 
   static context_state& of(context& target);
 
@@ -23,7 +23,7 @@ struct context_state {
   thread_pool& workers;
   staging_pool staging;
   graph_cache graphs;
-  recording_store recordings;
+  table_store tables;
   host_task_pool tasks;
   context_state* next = nullptr;
   std::atomic<bool> gone{false};  // the context was destroyed or reset

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/counters.hpp"
+#include "core/tuning.hpp"
 #include "cpu/topology.hpp"
 
 namespace cbx::impl {
@@ -39,9 +40,6 @@ namespace {
 
 using slice = staging_slice;
 
-// Each transfer costs 2.6 microseconds, beside 78 for the bytes of a slice of this size.
-constexpr std::size_t largest_slice = 4 * mib;
-constexpr std::size_t smallest_slice = 64 * kib;
 // Each wave starts on a line of the bus.
 constexpr std::size_t wave_alignment = 128;
 
@@ -138,7 +136,8 @@ struct staging_pool::own_slices {
 };
 
 std::size_t staging_pool::slice_size(std::size_t limit) {
-  return std::clamp(std::bit_floor(limit / 4), smallest_slice, largest_slice);
+  return std::clamp(std::bit_floor(limit / 4), tuning::smallest_slice_bytes,
+                    tuning::largest_slice_bytes);
 }
 
 staging_lease staging_pool::lease_of(slice& claimed, const staging_request& wanted,

@@ -1,6 +1,8 @@
 target_sources(cbx_internals PRIVATE
+  chunks.cpp
   explain.cpp
-  plan.cpp
+  method.cpp
   row_tables.cpp
+  rows.cpp
   runs.cpp
   waves.cpp)

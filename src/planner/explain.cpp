@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "planner/method.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -23,32 +24,29 @@ const char* words_for(access_mode how, role which) {
     case access_mode::in_stream:
       break;
   }
-  return "pageable memory (by a host function, in stream order)";
+  return "pageable memory (by the CPU, in stream order)";
 }
 
-std::string way_of(const step& work) {
-  if (!work.runs.empty()) {
-    return formatted("coalesce: {} run{} through staging", work.runs.size(),
-                     work.runs.size() == 1 ? "" : "s");
+std::string counted(std::size_t count, const char* noun) {
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string contents_of(const step& work) {
+  if (work.kind == payload::device_list) {
+    return "a list on the device of up to " + counted(work.count, "chunk");
   }
-  constexpr std::array ways{"async: a driver copy for each", "async: a driver copy for each",
-                            "batch: the driver's batch call", "kernel: scatter/gather",
-                            "async: copied by the CPU"};
-  const bool staged = (is_staged(work.dst) || is_staged(work.src)) && work.by != mover::cpu &&
-                      work.by != mover::async_pageable;
-  return formatted("{}{}", ways.at(static_cast<std::size_t>(work.by)), staged ? ", staged" : "");
+  return formatted("{}{}, {}", counted(work.count, work.kind == payload::rows ? "row" : "chunk"),
+                   work.kind == payload::runs ? " in " + counted(work.runs.size(), "run") : "",
+                   counted(work.bytes, "byte"));
 }
 
 }  // namespace
 
-std::string describe(std::span<const step> steps) {
-  std::string text;
-  for (const step& work : steps) {
-    text += formatted("{} chunk{}, {} bytes, from {} to {}; {}\n", work.chunks.size(),
-                      work.chunks.size() == 1 ? "" : "s", work.bytes,
-                      words_for(work.src, role::src), words_for(work.dst, role::dst), way_of(work));
-  }
-  return steps.empty() ? "nothing to move\n" : text;
+std::string describe(const step& work) {
+  constexpr std::array routes{"auto", "async", "batch", "coalesce", "kernel"};
+  return formatted("{}, from {} to {}; {}: {}", contents_of(work), words_for(work.src, role::src),
+                   words_for(work.dst, role::dst),
+                   routes.at(static_cast<std::size_t>(work.how->reported)), work.how->summary);
 }
 
 }  // namespace cbx::impl

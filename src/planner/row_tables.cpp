@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl {
 namespace {
 
@@ -33,18 +35,17 @@ kernels::index_lists shape_table::lists_at(address table, const row_indices& ind
   return lists;
 }
 
-table_cutter::table_cutter(std::span<const pattern> patterns, const pattern_set& set,
-                           const row_indices& indices, bool staged, std::size_t least_room)
-    : patterns_(patterns),
-      set_(set),
-      indices_(indices),
+table_cutter::table_cutter(const row_list& rows, bool staged, std::size_t least_room)
+    : patterns_(rows.patterns),
+      set_(*rows.set),
+      indices_(*rows.indices),
       staged_(staged),
-      list_bytes_(indices.lists.index_size *
-                  ((indices.dst_on_host ? 1U : 0U) + (indices.src_on_host ? 1U : 0U))),
-      all_rows_(list_bytes_ != 0 ? patterns.front().form.rows : UINT64_MAX),
+      list_bytes_(indices_.lists.index_size *
+                  ((indices_.dst_on_host ? 1U : 0U) + (indices_.src_on_host ? 1U : 0U))),
+      all_rows_(list_bytes_ != 0 ? patterns_.front().form.rows : UINT64_MAX),
       stretch_(list_bytes_ != 0 ? least_room / 8 / list_bytes_ : UINT64_MAX),
-      index_(patterns.size()) {
-  for (const pattern& one : patterns) {
+      index_(patterns_.size()) {
+  for (const pattern& one : patterns_) {
     bytes_left_ += staged ? one.form.rows * one.form.row_size : 0;
   }
 }
@@ -69,7 +70,7 @@ std::uint64_t table_cutter::grain_of(const pattern& one, bool src) const {
 kernels::shape table_cutter::tiled(const pattern& one, address staged) const {
   kernels::shape form = one.form;
   form.staged = staged;
-  const bool long_rows = form.row_size >= line_tiles_from;
+  const bool long_rows = form.row_size >= tuning::line_tile_bytes;
   form.tile_shift =
       static_cast<std::uint16_t>(long_rows ? kernels::line_shift : kernels::word_shift);
   const bool on_src = !on_device(one.src_access);

@@ -7,14 +7,6 @@
 
 namespace cbx::impl {
 
-// The indices of one call. Strided views have none.
-struct row_indices {
-  kernels::index_lists lists{};
-  bool dst_on_host = false;  // such a list travels with the table
-  bool src_on_host = false;
-  bool on_device = false;  // at least one list is
-};
-
 // Records, each a shape and its inner axes; then this wave's part of the host's index lists.
 struct shape_table {
   buffer<std::byte> bytes;
@@ -44,8 +36,7 @@ class table_cutter {
  public:
   // The patterns all have the same sides. Each `cut` is given `room_for_rest`, or at least
   // `least_room`, which is 64 KiB or more.
-  table_cutter(std::span<const pattern> patterns, const pattern_set& set,
-               const row_indices& indices, bool staged, std::size_t least_room);
+  table_cutter(const row_list& rows, bool staged, std::size_t least_room);
 
   [[nodiscard]] bool done() const {
     return index_ == patterns_.size() && stretch_end_ == all_rows_;

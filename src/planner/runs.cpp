@@ -77,15 +77,11 @@ std::optional<coalesced> coalesce(const group& chunks, std::span<const group> al
   buffer<run>& runs = storage.new_runs();
   coalesced result;
 
-  const auto leave_alone = [&](const chunk& one) {
-    alone.push(one);
-    result.alone_bytes += one.size;
-  };
   run open{};
   address limit = 0;  // of the open run's allocation, asked for once a second chunk comes near
   const auto close = [&] {
     if (open.count == 1) {
-      leave_alone(joined.back());
+      alone.push(joined.back());
       joined.settle(joined.end() - 1);
     } else if (open.count > 1) {
       runs.push(open);
@@ -108,7 +104,7 @@ std::optional<coalesced> coalesce(const group& chunks, std::span<const group> al
   for (const chunk& one : sorted) {
     const address begin = device_address(one, upload);
     if (one.size > rules.max_chunk) {
-      leave_alone(one);
+      alone.push(one);
     } else {
       if (!joins(begin, begin + one.size)) {
         close();

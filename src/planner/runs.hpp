@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "planner/plan.hpp"
+#include "planner/chunks.hpp"
 
 namespace cbx::impl {
 
@@ -16,7 +16,6 @@ struct coalesced {
   std::span<const run> runs;
   std::size_t run_bytes = 0;
   chunk_span alone;
-  std::size_t alone_bytes = 0;
 };
 
 inline bool can_coalesce(const group& chunks) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/tuning.hpp"
 #include "planner/runs.hpp"
 
 namespace cbx::impl {
@@ -21,16 +22,16 @@ constexpr std::size_t largest_piece = gib;
 constexpr std::size_t short_list = 1024;
 
 u32 tile_shift_for(const step& work) {
-  return work.bytes >= line_tiles_from * work.chunks.size() ? kernels::line_shift
-                                                            : kernels::word_shift;
+  return work.bytes >= tuning::line_tile_bytes * work.chunks.size() ? kernels::line_shift
+                                                                    : kernels::word_shift;
 }
 
 }  // namespace
 
 void add_packs(buffer<chunk>& packs, const chunk& bytes) {
-  chunk* next = packs.room(divide_up(bytes.size, pack_part));
-  for (std::size_t done = 0; done < bytes.size; done += pack_part) {
-    *next = part_of(bytes, done, std::min(pack_part, bytes.size - done));
+  chunk* next = packs.room(divide_up(bytes.size, tuning::pack_part_bytes));
+  for (std::size_t done = 0; done < bytes.size; done += tuning::pack_part_bytes) {
+    *next = part_of(bytes, done, std::min(tuning::pack_part_bytes, bytes.size - done));
     next->src = bytes.src != nullptr ? next->src : nullptr;
     ++next;
   }
@@ -84,11 +85,12 @@ std::size_t wave_cutter::room_wanted(std::size_t target, std::size_t most) const
     const std::size_t all = bytes_left_ + (step_.runs.size() - run_) * word_size;
     return std::min(most, std::clamp(target, step_.runs[run_].size - offset_, all));
   }
-  const std::size_t each = word_size + (step_.by == mover::kernel ? sizeof(piece) : 0);
+  const std::size_t each = word_size + (step_.how->reported == route::kernel ? sizeof(piece) : 0);
   return std::min({most, target, bytes_left_ + pieces_left() * each + word_size});
 }
 
 void wave_cutter::cut(const room& staging, wave& out) {
+  out.staging = staging;
   out.packs.clear();
   out.transfers.clear();
   out.pieces.clear();
@@ -96,7 +98,7 @@ void wave_cutter::cut(const room& staging, wave& out) {
   const bool upload = is_staged(step_.src);
   if (!step_.runs.empty()) {
     cut_runs(staging, out);
-  } else if (step_.by == mover::kernel) {
+  } else if (step_.how->reported == route::kernel) {
     upload ? cut_chunks<true, true>(staging, out) : cut_chunks<false, true>(staging, out);
   } else {
     upload ? cut_chunks<true, false>(staging, out) : cut_chunks<false, false>(staging, out);
@@ -110,7 +112,7 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
   const address mover_base = staging.mover;
   const std::size_t size_of_room = staging.size & ~std::size_t{word_size - 1};
   const std::size_t most = std::min(pieces_left(), size_of_room / (word_size + entry));
-  chunk* pack = out.packs.room(most + size_of_room / pack_part);
+  chunk* pack = out.packs.room(most + size_of_room / tuning::pack_part_bytes);
   chunk* transfer = Kernel ? nullptr : out.transfers.room(most);
   piece* next = Kernel ? out.pieces.room(most) : nullptr;
   const std::size_t bytes_before = bytes_left_;
@@ -129,7 +131,7 @@ void wave_cutter::cut_chunks(const room& staging, wave& out) {
     const address staged = mover_base + used;
     std::size_t done = 0;
     do {
-      const std::size_t part = std::min(pack_part, size - done);
+      const std::size_t part = std::min(tuning::pack_part_bytes, size - done);
       *pack++ = Upload ? chunk{pointer_to(host + done), pointer_to(src + done), part}
                        : chunk{pointer_to(dst + done), pointer_to(host + done), part};
       done += part;
@@ -219,15 +221,16 @@ void wave_cutter::pack_run(const run& whole, address begin, address end, address
   zero_up_to(end);
 }
 
-[[gnu::hot]] std::optional<even_layout> even_layout_of(const step& work) {
-  const bool staged = is_staged(work.dst) || is_staged(work.src);
-  const std::size_t count = work.chunks.size();
+[[gnu::hot]] bool is_even(const step& work) {
   // Slack is idle threads, and with staging also idle memory.
-  const std::size_t mean = work.bytes / count;
-  if (work.largest > (staged ? largest_slot : gib / 4) ||
-      work.largest > mean + (staged ? mean / 4 : mean) + word_size) {
-    return std::nullopt;
-  }
+  const std::size_t mean = work.bytes / work.count;
+  return work.largest <= (work.staged() ? tuning::largest_slot_bytes : gib / 4) &&
+         work.largest <= mean + (work.staged() ? mean / 4 : mean) + word_size;
+}
+
+[[gnu::hot]] even_layout even_layout_of(const step& work) {
+  const bool staged = work.staged();
+  const std::size_t count = work.count;
   const u32 shift = staged ? kernels::word_shift : tile_shift_for(work);
   // A slot is aligned, and a chunk in place may start on the last byte of a tile. Idle words can
   // cost a short list a second round of reads, so there it pays to look.

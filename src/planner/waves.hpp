@@ -6,22 +6,13 @@
 #include <optional>
 
 #include "backend/kernels/list.hpp"
-#include "planner/plan.hpp"
+#include "core/tuning.hpp"
+#include "planner/chunks.hpp"
 
 namespace cbx::impl {
 
-// Copies between host buffers are listed in parts of at most this size, for threads to share.
-inline constexpr std::size_t pack_part = 64 * kib;
-
 // The most in one launch: the kernel counts in 32 bits.
 inline constexpr kernels::u32 most_words = 1U << 30;
-
-// A chunk or row of this size fits in the smallest slice, with room to spare for its table.
-inline constexpr std::size_t largest_slot = 48 * kib;
-
-// Tiles of a whole line pad each chunk by up to 254 bytes of idle threads, and in return keep the
-// bus's requests whole: about 5% faster at 4 KiB and odd addresses.
-inline constexpr std::size_t line_tiles_from = 512;
 
 // A null source stands for zeros.
 void add_packs(buffer<chunk>& packs, const chunk& bytes);
@@ -38,6 +29,7 @@ struct wave {
   buffer<chunk> transfers;        // between staging and the other side, for every mover but...
   buffer<kernels::piece> pieces;  // ...the kernel, whose table goes at `table_offset`
   kernels::list_header header{};
+  room staging{};
   std::size_t table_offset = 0;
   std::size_t used = 0;     // bytes of the room
   std::size_t payload = 0;  // with bridged gaps
@@ -87,7 +79,8 @@ struct even_layout {
                                                   address slots) const;
 };
 
-std::optional<even_layout> even_layout_of(const step& work);
+bool is_even(const step& work);
+even_layout even_layout_of(const step& work);
 
 // Shares a table's words among at most `most_blocks` blocks, and returns how many it used.
 template <class Header>

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <thread>
 
+#include "core/tuning.hpp"
+
 namespace cbx::impl::rings {
 
 using clock = std::chrono::steady_clock;
@@ -24,22 +26,17 @@ class backoff {
     if (timeout_us_ >= 0 && waited_us_ >= timeout_us_) {
       return false;
     }
-    if (waited_us_ >= yield_us) {
-      std::this_thread::sleep_for(std::chrono::microseconds(nap_us));
+    if (waited_us_ >= tuning::ring_yield_us) {
+      std::this_thread::sleep_for(std::chrono::microseconds(tuning::ring_nap_us));
     } else if (!spin_ || is_long()) {
       std::this_thread::yield();
     }
     return true;
   }
 
-  [[nodiscard]] bool is_long() const { return waited_us_ >= spin_us; }
+  [[nodiscard]] bool is_long() const { return waited_us_ >= tuning::ring_spin_us; }
 
  private:
-  // Each stage lasts until the next one's cost, a system call or a wake-up, is a few per cent.
-  static constexpr std::int64_t spin_us = 200;
-  static constexpr std::int64_t yield_us = 5000;
-  static constexpr std::int64_t nap_us = 50;
-
   std::int64_t timeout_us_;
   bool spin_;
   clock::time_point start_;

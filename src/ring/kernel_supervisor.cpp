@@ -6,12 +6,6 @@
 #include "core/error.hpp"
 
 namespace cbx::impl::rings {
-namespace {
-
-// Long enough that a ring which is getting on with short commands never meets the driver.
-constexpr std::chrono::milliseconds suspicious_silence{10};
-
-}  // namespace
 
 kernel_supervisor::kernel_supervisor(wire::port& port, const std::atomic<word>& pushed,
                                      std::unique_ptr<runner> launches)
@@ -111,7 +105,7 @@ void kernel_supervisor::watch() noexcept {
   if (done != watched_done_ || watched_since_ == clock::time_point{}) {
     watched_done_ = done;
     watched_since_ = now;
-  } else if (now - watched_since_ >= suspicious_silence) {
+  } else if (now - watched_since_ >= tuning::ring_silence) {
     watched_since_ = now;
     static_cast<void>(has_left());
   }

@@ -6,13 +6,10 @@
 #include <new>
 
 #include "core/error.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl::rings {
 namespace {
-
-// On an H200 a round trip took 3.8 us with no delay, 2.7 at 900 cycles and 3.1 at 1,600. Too short
-// a delay costs a whole trip across the bus, and too long a one only its excess.
-constexpr word settle_cycles = 1000;
 
 std::size_t buffer_extent(const limits& sizes) {
   return round_up(std::size_t{sizes.buffer_size} + sizes.max_size + wire::granule, wire::line);
@@ -41,7 +38,7 @@ memory::memory(context& owner, const limits& sizes, word first)
   // After a fork, copy-on-write could move the CPU's side away from the pages that the GPU reads.
   madvise(pages, size, MADV_DONTFORK);
   pages_.reset(new (pages) wire::port{sizes.capacity, sizes.threads, idle_ns(sizes.idle_us),
-                                      settle_cycles, 0, 0, first, 0});
+                                      tuning::ring_settle_cycles, 0, 0, first, 0});
   for (word number = first - sizes.capacity; number != first; ++number) {
     wire::send(wire::command_slots(&port()), sizes.capacity, number, {});
     wire::send(wire::result_slots(&port(), sizes.capacity), sizes.capacity, number, {});

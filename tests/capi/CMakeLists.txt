@@ -16,6 +16,8 @@ if(NOT CBX_SANITIZE)
   include(abi.cmake)
 endif()
 
+add_test(NAME capi.layers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/layers.py" "${PROJECT_SOURCE_DIR}/src")
+
 add_executable(capi_linked consumer/linked.c)
 target_link_libraries(capi_linked PRIVATE cbx)
 

@@ -173,10 +173,10 @@ TEST_CASE("whole words of one size, but for one chunk that is misaligned", "[mem
   }
 }
 
-TEST_CASE("a list that goes in two overlapping launches is still ordered as a whole",
+TEST_CASE("a list that goes in several launches is still ordered as a whole",
           "[memory][cuda][bulk]") {
-  constexpr std::size_t count = 2100;
-  constexpr std::size_t size = 2048;
+  constexpr std::size_t count = 8300;
+  constexpr std::size_t size = 512;
   const stream in(GENERATE(from_range(stream_kinds())));
   // With a misaligned chunk, the second launch is of another kernel.
   const std::size_t last_shift = GENERATE(0U, 4U);
@@ -205,7 +205,7 @@ TEST_CASE("a list that goes in two overlapping launches is still ordered as a wh
   held.open();
   in.sync();
   CHECK(down.mismatch() == all_well);
-  CHECK((queued.kernel_launches == 2 || last_shift != 0 || capabilities().compute_capability < 90));
+  CHECK(queued.kernel_launches >= 2);
 }
 
 TEST_CASE("tables that outgrow the staging cap on a stalled stream are written in stream order",

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "contract/common.hpp"
+#include "support/explained.hpp"
 
 using namespace cbx::test;
 
@@ -52,6 +53,19 @@ TEST_CASE("explaining names the route, and copies nothing", "[queries]") {
   CHECK(cbx_copy_explain(bad, 2, nullptr, in, text, 8, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
   CHECK_THAT(cbx_last_error(), contains("chunk 1"));
   CHECK(cbx_copy_explain(bad, 1, nullptr, in, nullptr, 8, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
+}
+
+TEST_CASE("a lone chunk is explained and logged as the driver copy that it is", "[queries]") {
+  // With these costs the planner would take a kernel, but the short cut does not ask it.
+  const cleanup costs = set_setting("CBX_COSTS", "launch=0.1");
+  const transfer list(memory::device, GENERATE(memory::pageable, memory::pinned, memory::device),
+                      {100});
+  const stream in;
+  const lines steps = explanation([&](auto... text) {
+    return cbx_copy_explain(list.chunks().data(), 1, nullptr, in, text...);
+  });
+  CHECK(routes_in(steps) == bit(CBX_ROUTE_ASYNC));
+  CHECK(debug_log([&] { CHECK(list.copy({}, in).routes == bit(CBX_ROUTE_ASYNC)); }) == steps);
 }
 
 TEST_CASE("the counters are the sums of the reports, from every thread", "[queries]") {

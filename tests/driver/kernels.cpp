@@ -60,7 +60,7 @@ void get_function(CUfunction* handle, CUmodule parent, const char* name) {
 void get_attribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
   loaded(handle);
   *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024
-           : attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION         ? 90
+
                                                                 : 0;
 }
 
@@ -80,21 +80,13 @@ void launch(CUfunction handle, unsigned blocks, unsigned blocks_y, unsigned bloc
               [=, copy = std::move(argument)] { code->run_on_cpu(copy.data(), blocks, threads); }});
 }
 
-// A kernel that may start early runs in its turn here, as it also may on a GPU.
-void launch_with(const CUlaunchConfig* how, CUfunction handle, void** parameters, void** extra) {
-  require(how->numAttrs == 1 &&
-          how->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
-  launch(handle, how->gridDimX, how->gridDimY, how->gridDimZ, how->blockDimX, how->blockDimY,
-         how->blockDimZ, how->sharedMemBytes, how->hStream, parameters, extra);
-}
-
 const entry_points kernel_entries = {
     STAND_IN(cuModuleLoadData, 2000, module_load),
     STAND_IN(cuModuleUnload, 2000, module_unload),
     STAND_IN(cuModuleGetFunction, 2000, get_function),
     STAND_IN(cuFuncGetAttribute, 2020, get_attribute),
     STAND_IN(cuLaunchKernel, 4000, launch),
-    STAND_IN(cuLaunchKernelEx, 11060, launch_with),
+
 };
 
 }  // namespace

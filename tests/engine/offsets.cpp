@@ -25,14 +25,14 @@ std::vector<chunk> list_of(std::size_t count, std::size_t size) {
 }
 
 step step_of(access_mode dst, access_mode src, const std::vector<chunk>& chunks) {
-  const std::size_t size = chunks.front().size;
-  return {dst, src, mover::kernel, chunks, {}, size * chunks.size(), size};
+  return step_of(group_of(dst, src, chunks));
 }
 
 bool is_taken(access_mode dst, access_mode src, const std::vector<chunk>& chunks) {
   std::vector<kernels::word_offsets> table(chunks.size());
-  const auto writer = offset_writer::of(step_of(dst, src, chunks));
-  return writer && writer->write(chunks, table.data(), stores::cached);
+  const step work = step_of(dst, src, chunks);
+  return offset_writer::may_take(work) &&
+         offset_writer(work).write(chunks, table.data(), stores::cached);
 }
 
 }  // namespace
@@ -42,12 +42,11 @@ TEST_CASE("offsets lead back to each chunk") {
   const std::vector<chunk> chunks = list_of(count, 1024);
   std::vector<kernels::word_offsets> table(count);
   const stores how = GENERATE(stores::cached, stores::streaming);
-  kernels::uniform_header header{};
-  if (const auto writer =
-          offset_writer::of(step_of(access_mode::device, access_mode::pinned, chunks))) {
-    CHECK(writer->write(chunks, table.data(), how));
-    header = writer->header(count);
-  }
+  const step work = step_of(access_mode::device, access_mode::pinned, chunks);
+  REQUIRE(offset_writer::may_take(work));
+  const offset_writer writer(work);
+  CHECK(writer.write(chunks, table.data(), how));
+  const kernels::uniform_header header = writer.header(count);
   CHECK(header.words == count * 64);
   for (std::size_t i = 0; i < count; ++i) {
     REQUIRE(header.dst_base + 16 * address{table[i].dst} == address_of(chunks[i].dst));
@@ -76,8 +75,9 @@ TEST_CASE("long chunks must start on a line of the bus, and only there") {
 TEST_CASE("sizes are uniform only if all are the same whole words") {
   const std::vector<chunk> chunks = list_of(3, 32);
   step work = step_of(access_mode::device, access_mode::device, chunks);
-  CHECK(offset_writer::of(work));
+  CHECK(offset_writer::may_take(work));
   work.bytes -= 16;
-  CHECK(!offset_writer::of(work));
-  CHECK(!offset_writer::of(step_of(access_mode::device, access_mode::device, list_of(3, 24))));
+  CHECK(!offset_writer::may_take(work));
+  CHECK(
+      !offset_writer::may_take(step_of(access_mode::device, access_mode::device, list_of(3, 24))));
 }

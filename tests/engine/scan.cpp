@@ -4,6 +4,7 @@
 #include <random>
 #include <vector>
 
+#include "core/tuning.hpp"
 #include "support/catch.hpp"
 
 using namespace cbx::impl;
@@ -51,14 +52,15 @@ TEST_CASE("a scan ends at the first chunk that leaves a window, with exact total
 
 TEST_CASE("workers scan each part of a long list to its own first stranger") {
   const window both{0x10000000, mib};
-  std::vector<chunk> list(3 * list_part + 10, {pointer_to(both.begin), pointer_to(both.begin), 8});
-  list[list_part + 77].src = nullptr;
-  list[2 * list_part].size = 0;
+  std::vector<chunk> list(3 * tuning::scan_part_chunks + 10,
+                          {pointer_to(both.begin), pointer_to(both.begin), 8});
+  list[tuning::scan_part_chunks + 77].src = nullptr;
+  list[2 * tuning::scan_part_chunks].size = 0;
   shared_scan ahead;
   ahead.scan(list, both, both, {thread_pool::near(-1), 3});
-  const std::ptrdiff_t taken[] = {list_part, 77, 0, 10};
+  const std::ptrdiff_t taken[] = {tuning::scan_part_chunks, 77, 0, 10};
   for (std::size_t part = 0; part < std::size(taken); ++part) {
-    CHECK(ahead.of_part(part).end == &list[part * list_part] + taken[part]);
+    CHECK(ahead.of_part(part).end == &list[part * tuning::scan_part_chunks] + taken[part]);
     CHECK(ahead.of_part(part).bytes == 8 * static_cast<std::size_t>(taken[part]));
   }
 }

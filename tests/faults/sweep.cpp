@@ -114,8 +114,7 @@ TEST_CASE("faults in a copy that is many times the staging cap", "[stand_in]") {
   sweep_copy(down, way);
 }
 
-TEST_CASE("faults in a copy that starts with a head, or whose list is checked in parts",
-          "[stand_in]") {
+TEST_CASE("faults in a copy of large chunks, or whose list is checked in parts", "[stand_in]") {
   const auto [count, size] = GENERATE(std::pair(2100U, 1152U), std::pair(33'000U, 16U));
   transfer list(memory::device, memory::pinned, count, size);
   sweep_copy(list, {});
@@ -242,9 +241,14 @@ TEST_CASE("faults in the other calls", "[stand_in]") {
   setting.struct_size = sizeof setting;
   char text[500];
   const cbx_chunk* chunks = list.chunks().data();
+  const cbx_view to{list.dst.at(0), 4, 1, {20}, {8}};
+  const cbx_view from{list.src.at(0), 4, 1, {20}, {4}};
   const std::function<cbx_status()> calls[] = {
       [&] { return cbx_copy_bytes(chunks->dst, chunks->src, chunks->size, in); },
       [&] { return cbx_copy_explain(chunks, 6, nullptr, in, text, sizeof text, nullptr); },
+      [&] {
+        return cbx_copy_strided_explain(&to, &from, 1, nullptr, in, text, sizeof text, nullptr);
+      },
       [&] { return cbx_stream_query(in); },
       [&] { return cbx_stream_sync(in); },
       [&] { return cbx_event_record(event, in); },

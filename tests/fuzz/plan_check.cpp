@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "execute/methods.hpp"
 #include "fuzz.hpp"
 #include "planner/waves.hpp"
 
@@ -77,14 +78,14 @@ class step_follower {
       : work_(work), limits_(limits), effect_(effect), cutter_(work) {}
 
   void follow(std::size_t slice) {
-    if (work_.by == mover::cpu) {
+    if (work_.how == &methods::cpu_chunks) {
       append(effect_, work_.chunks);
-    } else if (work_.by != mover::async_pageable &&
+    } else if (work_.how != &methods::driver_pageable &&
                (is_staged(work_.dst) || is_staged(work_.src))) {
       while (!cutter_.done()) {
         follow_wave(slice);
       }
-    } else if (work_.by == mover::kernel) {
+    } else if (work_.how->reported == route::kernel) {
       std::array<kernels::piece, 7> table{};
       while (!cutter_.done()) {
         const std::size_t count = cutter_.cut_table(table.data(), table.size()).pieces;
@@ -122,7 +123,7 @@ class step_follower {
     append(bus, wave_.pieces.view());
     const bool upload = is_staged(work_.src);
     const address end =
-        staging_start + (work_.by == mover::kernel ? wave_.table_offset : wave_.used);
+        staging_start + (work_.how->reported == route::kernel ? wave_.table_offset : wave_.used);
     for (const move& in : upload ? packs : bus) {
       expect(in.dst >= staging_start && in.dst + in.size <= end, "payload stays in its room");
     }
@@ -150,11 +151,12 @@ void check_even_layout(const step& work, const even_layout& layout) {
 }
 
 void check_rules(const step& work, const plan_rules& rules) {
-  expect(work.by != mover::batch || rules.batch, "a batch needs the batch call");
-  expect(work.by != mover::kernel ||
+  expect(work.how->reported != route::batch || rules.batch, "a batch needs the batch call");
+  expect(work.how->reported != route::kernel ||
              (rules.kernel && !is_driver_only(work.dst) && !is_driver_only(work.src)),
          "a kernel needs to be allowed, and to reach both sides");
-  expect(work.by != mover::async_pageable || rules.driver_takes_pageable,
+  expect(work.how != &methods::driver_pageable ||
+             (rules.driver_reads_pageable && rules.sources_are_pageable),
          "the driver gets pageable memory only if it reads it at once");
   for (const run& whole : work.runs) {
     expect(whole.count >= 2, "a run has two chunks or more");
@@ -176,8 +178,8 @@ void check_plan(std::span<const group> groups, const plan_rules& rules, boundari
   moves effect;
   for (const step& work : steps.steps()) {
     check_rules(work, rules);
-    if (const auto layout = work.by == mover::kernel ? even_layout_of(work) : std::nullopt) {
-      check_even_layout(work, *layout);
+    if (work.how->reported == route::kernel && is_even(work)) {
+      check_even_layout(work, even_layout_of(work));
     }
     step_follower(work, limits, effect).follow(slice);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "execute/methods.hpp"
 #include "fuzz.hpp"
 #include "plan_check.hpp"
 
@@ -48,10 +49,11 @@ struct even_allocations final : boundaries {
 
 plan_rules choose_rules(choices& in) {
   plan_rules rules;
+  rules.methods = methods::table;
   rules.preferred = static_cast<route>(in.below(5));
   rules.batch = in.flag();
   rules.kernel = in.flag();
-  rules.driver_takes_pageable = in.flag();
+  rules.driver_reads_pageable = rules.sources_are_pageable = in.flag();
   rules.max_chunk = in.flag() ? in.size(18) : 32 * kib;
   rules.max_gap = in.flag() ? in.size(18) : 4 * kib;
   rules.fresh_begin = device_memory + in.size(20);

@@ -4,6 +4,7 @@
 
 #include "mapping/rig.hpp"
 #include "support/catch.hpp"
+#include "support/explained.hpp"
 
 using namespace cbx::test;
 
@@ -132,6 +133,24 @@ TEST_CASE("a variable above the threshold goes on its own, and does not part the
   CHECK(succeeded(all.made).transfers == expected);
   CHECK((expected == 1 || device_pointer(all.at(1)) % 256 == 0));
   CHECK(succeeded(all.unmap(way)).transfers == expected);
+}
+
+TEST_CASE("the log counts the variables, and names the routes of the report") {
+  const buffer host(memory::pageable, 4 * kib);
+  const stream in;
+  std::vector<cbx_variable> variables;
+  for (std::size_t i = 0; i < 20; ++i) {
+    variables.push_back(variable(host.at(i * 64), 8, CBX_MAP_TOFROM));
+  }
+  std::uint32_t routes = 0;
+  const lines log = debug_log([&] {
+    mapped all(variables, in, runs());
+    routes = succeeded(all.made).routes | succeeded(all.unmap(runs())).routes;
+  });
+  REQUIRE(log.size() == 2);
+  CHECK(log[0].starts_with("21 chunks in 1 run,"));  // with the table of addresses
+  CHECK(log[1].starts_with("20 chunks in 1 run,"));
+  CHECK(routes_in(log) == routes);
 }
 
 TEST_CASE("alignments hold, beyond the pool's own too") {

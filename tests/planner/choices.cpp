@@ -1,4 +1,5 @@
 // What the planner picks, on invented capabilities and costs. Addresses are only numbers here.
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,13 @@ std::vector<chunk> uploads(std::size_t count, std::size_t size, std::size_t gap 
   return list;
 }
 
+const char* name_of(const step& one) {
+  constexpr const char* routes[] = {"auto ", "async ", "batch ", "runs ", "kernel "};
+  return one.how == &methods::driver_pageable ? "pageable "
+         : one.how == &methods::cpu_chunks    ? "cpu "
+                                              : routes[static_cast<int>(one.how->reported)];
+}
+
 // As "batch 3, kernel 100", or "runs 2" for a coalesced step.
 std::string chosen(const plan_rules& rules, const std::vector<chunk>& list,
                    access_mode src = access_mode::pinned, access_mode dst = access_mode::device,
@@ -31,9 +39,8 @@ std::string chosen(const plan_rules& rules, const std::vector<chunk>& list,
   make_plan({&only, 1}, rules, limits, steps);
   std::string words;
   for (const step& one : steps.steps()) {
-    constexpr const char* names[] = {"async ", "pageable ", "batch ", "kernel ", "cpu "};
     words += words.empty() ? "" : ", ";
-    words += one.runs.empty() ? names[static_cast<int>(one.by)] : "runs ";
+    words += name_of(one);
     words += std::to_string(one.runs.empty() ? one.chunks.size() : one.runs.size());
   }
   return words;
@@ -41,7 +48,7 @@ std::string chosen(const plan_rules& rules, const std::vector<chunk>& list,
 
 }  // namespace
 
-TEST_CASE("the count picks the mover where the cost lines cross") {
+TEST_CASE("the count picks the method where the cost lines cross") {
   plan_rules rules = invented_rules();
   CHECK(chosen(rules, uploads(1, 64)) == "async 1");
   CHECK(chosen(rules, uploads(2, 64)) == "batch 2");                        // 14 against 15
@@ -57,7 +64,7 @@ TEST_CASE("the count picks the mover where the cost lines cross") {
   CHECK(chosen(rules, uploads(1, 64)) == "kernel 1");
 }
 
-TEST_CASE("the size picks the mover where the kernel's lower rate costs more than an entry") {
+TEST_CASE("the size picks the method where the kernel's lower rate costs more than an entry") {
   // The kernel loses 0.01 microseconds on each kilobyte, and an entry costs 2.
   const plan_rules rules = invented_rules();
   CHECK(chosen(rules, uploads(1000, 190'000)) == "kernel 1000");
@@ -110,7 +117,7 @@ TEST_CASE(
     "is") {
   plan_rules rules = invented_rules();
   CHECK(chosen(rules, uploads(1, 64), access_mode::during_call) == "async 1");
-  rules.driver_takes_pageable = true;
+  rules.driver_reads_pageable = rules.sources_are_pageable = true;
   CHECK(chosen(rules, uploads(1, 64 * kib), access_mode::during_call) == "pageable 1");
   CHECK(chosen(rules, uploads(1, 64 * kib + 1), access_mode::during_call) == "async 1");
   CHECK(chosen(rules, uploads(1, 64), access_mode::in_stream) == "async 1");

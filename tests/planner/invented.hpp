@@ -1,9 +1,8 @@
 // Invented machines for the planner.
 #pragma once
 
-#include <algorithm>
-
-#include "planner/plan.hpp"
+#include "execute/methods.hpp"
+#include "planner/chunks.hpp"
 
 namespace cbx::test {
 
@@ -18,7 +17,8 @@ struct allocations final : boundaries {
 
 // Round figures, unlike any real machine's, so that each crossover can be worked out by hand.
 inline plan_rules invented_rules() {
-  return {.batch = true,
+  return {.methods = methods::table,
+          .batch = true,
           .kernel = true,
           .inline_arguments = true,
           .max_chunk = 32 * kib,
@@ -31,15 +31,6 @@ inline plan_rules invented_rules() {
                    .launch = 25,
                    .link = 100,
                    .kernel_link = 50}};
-}
-
-inline group group_of(access_mode dst, access_mode src, chunk_span chunks) {
-  group result{dst, src, chunks, 0, 0};
-  for (const chunk& one : chunks) {
-    result.bytes += one.size;
-    result.largest = std::max(result.largest, one.size);
-  }
-  return result;
 }
 
 }  // namespace cbx::test

@@ -28,14 +28,13 @@ class machine {
 
   void run(const step& work) {
     const bool staged = is_staged(work.dst) || is_staged(work.src);
-    const auto even = work.by == mover::kernel && !staged ? even_layout_of(work) : std::nullopt;
-    if (even) {
+    if (work.how->reported == route::kernel && !staged && is_even(work)) {
       kernels::even_arguments arguments =
-          even->arguments(work.chunks.size(), address_of(work.chunks.data()), 0);
+          even_layout_of(work).arguments(work.chunks.size(), address_of(work.chunks.data()), 0);
       launch(arguments, share_words(arguments.header, blocks_));
-    } else if (staged && work.by != mover::async_pageable) {
+    } else if (staged && work.how != &methods::driver_pageable) {
       run_staged(work);
-    } else if (work.by == mover::kernel) {
+    } else if (work.how->reported == route::kernel) {
       std::vector<kernels::piece> table(700);
       for (wave_cutter cutter(work); !cutter.done();) {
         run_table(cutter.cut_table(table.data(), table.size()), table.data());
@@ -73,7 +72,7 @@ class machine {
       if (is_staged(work.src)) {
         copy_on_host(next.packs.view(), stores::streaming);
       }
-      if (work.by == mover::kernel) {
+      if (work.how->reported == route::kernel) {
         auto* const table = reinterpret_cast<kernels::piece*>(staging.data() + next.table_offset);
         std::copy(next.pieces.begin(), next.pieces.end(), table);
         run_table(next.header, table);
@@ -99,7 +98,7 @@ class trial {
     rules_.preferred = static_cast<route>(below(5));
     rules_.batch = below(2) == 0;
     rules_.kernel = below(3) != 0;
-    rules_.driver_takes_pageable = below(4) == 0;
+    rules_.driver_reads_pageable = rules_.sources_are_pageable = below(4) == 0;
     rules_.cost.launch = static_cast<double>(1 + below(100));
     rules_.cost.kernel_link = static_cast<double>(1 + below(120));
     rules_.fresh_begin = address_of(dst_.data()) + below(size / 4);

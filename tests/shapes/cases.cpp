@@ -4,6 +4,7 @@
 
 #include "shapes/rig.hpp"
 #include "support/catch.hpp"
+#include "support/explained.hpp"
 
 using namespace cbx::test;
 
@@ -84,6 +85,8 @@ TEST_CASE("a plane that the driver refuses goes row by row", "[cuda]") {
   const shape what = gather(on, memory::device, memory::pageable, 100, 320);
   const stream in;
   CHECK(verify(on, what, {}, in).staged_bytes == 0);
+  // A promise hides the second registration until the driver refuses.
+  CHECK(verify(on, what, {.src_space = CBX_SPACE_PINNED}, in).transfers >= 100);
   on.scramble_sources();
   executable(graph(in, [&] { REQUIRE_OK(what.copy(nullptr, in)); })).launch(in);
   check_arrival(on, what, in);
@@ -116,6 +119,41 @@ TEST_CASE("thousands of views, long and short, go in a few launches") {
   CHECK(
       verify(on, of_views(on, dsts, srcs), {.route = CBX_ROUTE_KERNEL}, stream()).kernel_launches ==
       2);
+}
+
+TEST_CASE("many contiguous views beside a strided one are chunks, and errors still name the view") {
+  stage on(64 * kib);
+  buffer& dst = on.dst(memory::device);
+  buffer& src = on.src(memory::pageable);
+  std::vector<cbx_view> dsts{view_of(dst.at(0), 4, {100}, {8})};
+  std::vector<cbx_view> srcs{view_of(src.at(0), 4, {100}, {4})};
+  for (std::size_t i = 1; i < 60; ++i) {
+    const std::vector<std::ptrdiff_t> strides =
+        i % 2 == 0 ? std::vector<std::ptrdiff_t>{40, 0, 8} : std::vector<std::ptrdiff_t>{8, 7, 24};
+    dsts.push_back(view_of(dst.at(i * kib), 8, {3, 1, 5}, strides));
+    srcs.push_back(view_of(src.at(i * kib + 1), 8, {3, 1, 5}, strides));
+  }
+  const stream in;
+  const lines log =
+      debug_log([&] { verify(on, of_views(on, dsts, srcs), {.flags = CBX_FLAG_CHECK}, in); });
+  REQUIRE(!log.empty());
+  CHECK(log[0].starts_with("59 chunks, 7080 bytes"));
+
+  const auto refusal = [&](std::size_t index, std::size_t offset, std::uint32_t flags) {
+    std::vector<cbx_view> wrong = dsts;
+    wrong[index].data = dst.at(offset);
+    cbx_report report{};
+    report.struct_size = sizeof report;
+    const cbx_options options = how{.flags = flags}.options(&report);
+    CHECK(cbx_copy_strided(wrong.data(), srcs.data(), wrong.size(), &options, in) ==
+          CBX_ERROR_INVALID_ARGUMENT);
+    CHECK(report.routes == 0);
+    CHECK(report.failed_chunk == index);
+    return std::string(cbx_last_error());
+  };
+  CHECK_THAT(refusal(57, dst.size() - 8, 0), contains("view 57") && contains("112 bytes past"));
+  CHECK_THAT(refusal(0, dst.size() - 8, 0), contains("view 0"));
+  CHECK_THAT(refusal(33, 16, CBX_FLAG_CHECK), contains("view 33") && contains("of view 0"));
 }
 
 TEST_CASE("rows on both sides of each limit on their size arrive") {

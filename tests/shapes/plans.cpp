@@ -3,6 +3,7 @@
 
 #include "shapes/rig.hpp"
 #include "support/catch.hpp"
+#include "support/explained.hpp"
 
 using namespace cbx::test;
 
@@ -28,6 +29,27 @@ void churn(stage& on) {
 }
 
 }  // namespace
+
+TEST_CASE("a plan's explanation and log count its own chunks, and not its table") {
+  const transfer list(memory::device, memory::pinned, 4096, 32);
+  const cbx_options options = how{.route = CBX_ROUTE_KERNEL}.options();
+  const stream in;
+  cbx_plan* made = nullptr;
+  CHECK(debug_log([&] {
+          REQUIRE_OK(cbx_plan_create(list.chunks().data(), 4096, &options, in, &made));
+        }).empty());
+  const plan_owner plan(made);
+  const lines steps =
+      explanation([&](auto... text) { return cbx_plan_explain(made, nullptr, in, text...); });
+  REQUIRE(steps.size() == 1);
+  CHECK(steps[0].starts_with("4096 chunks, 131072 bytes, from host memory"));
+  CHECK(debug_log([&] { REQUIRE_OK(cbx_plan_launch(made, nullptr, in)); }) == steps);
+
+  const cbx_indices indices{sizeof indices, 4, nullptr, nullptr, 1, nullptr};
+  CHECK(cbx_plan_explain(made, &indices, in, nullptr, 0, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
+  CHECK_THAT(cbx_last_error(), contains("not indexed"));
+  CHECK(cbx_plan_explain(nullptr, nullptr, in, nullptr, 0, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
+}
 
 TEST_CASE("a launch of pinned or device chunks is one kernel, with nothing to upload") {
   stage on(64 * kib);

@@ -1,9 +1,11 @@
-// Random shapes, options and circumstances, each against a plain loop.
+// Random shapes, options and circumstances, each against a plain loop. The explanation, the log and
+// the report of each must agree.
 #include <algorithm>
 #include <cstdlib>
 
 #include "shapes/generators.hpp"
 #include "support/catch.hpp"
+#include "support/explained.hpp"
 
 using namespace cbx::test;
 
@@ -25,7 +27,8 @@ class random_case {
       : on_(on),
         random_(seed * 8 + static_cast<unsigned>(what)),
         on_device_(what == kind::device_indices || what == kind::device_list),
-        planned_(what == kind::chunks || below(2) == 0),
+        planned_(below(2) == 0),
+        logged_(seed % 2 == 0),
         when_(static_cast<circumstance>(on_host() ? 0 : below(3))) {
     choose_options();
     generator make(on, random_, ways_, by_kernel() ? size.elements : size.driver_copies);
@@ -106,7 +109,27 @@ class random_case {
   cbx_status call(const stream& in) {
     report_.struct_size = sizeof report_;
     const cbx_options options = way_.options(&report_);
-    return planned_ ? shape_.launch(plan_.get(), &report_, in) : shape_.copy(&options, in);
+    const bool explained = planned_ || shape_.explain;
+    const lines steps = !explained ? lines{} : explanation([&](auto... text) {
+      return planned_ ? shape_.explain_plan(plan_.get(), in, text...)
+                      : shape_.explain(&options, in, text...);
+    });
+    cbx_status status = CBX_OK;
+    const auto copy = [&] {
+      status = planned_ ? shape_.launch(plan_.get(), &report_, in) : shape_.copy(&options, in);
+    };
+    if (logged_) {
+      const lines log = debug_log(copy);
+      CAPTURE(steps, log);
+      CHECK(routes_in(log) == report_.routes);
+      CHECK((log.empty() || has_in_order(log, steps)));
+    } else {
+      copy();
+    }
+    CAPTURE(steps);
+    CHECK((!explained || routes_in(steps) == report_.routes));
+    CHECK((!explained || steps.empty() == (status != CBX_OK)));
+    return status;
   }
 
   // Each source changes at the last, or the first, moment that its order allows.
@@ -169,6 +192,7 @@ class random_case {
   std::mt19937_64 random_;
   bool on_device_;  // the description is
   bool planned_;
+  bool logged_;
   circumstance when_;
   std::vector<direction> ways_;
   how way_;

@@ -103,6 +103,9 @@ shape of_chunks(stage& on, std::vector<cbx_chunk> chunks) {
   made.copy = [=](const cbx_options* options, cbx_stream in) {
     return cbx_copy_bytes_ex(chunks.data(), chunks.size(), options, in);
   };
+  made.explain = [=](auto... rest) {
+    return cbx_copy_explain(chunks.data(), chunks.size(), rest...);
+  };
   // The list is wiped once the plan is made, since a caller may free it then.
   made.make_plan = [=, list = chunks](const cbx_options* options, cbx_stream in,
                                       cbx_plan** plan) mutable {
@@ -126,6 +129,9 @@ shape of_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs
   };
   made.make_plan = [=](const cbx_options* options, cbx_stream in, cbx_plan** plan) {
     return cbx_plan_create_strided(dsts.data(), srcs.data(), dsts.size(), options, in, plan);
+  };
+  made.explain = [=](auto... rest) {
+    return cbx_copy_strided_explain(dsts.data(), srcs.data(), dsts.size(), rest...);
   };
   made.expect = [&on, dsts = std::move(dsts), srcs = std::move(srcs)] {
     for (std::size_t n = 0; n < dsts.size(); ++n) {
@@ -157,6 +163,14 @@ shape of_tensors(stage& on, std::vector<cbx_tensor_pair> tensors, const indexing
   made.launch = [=](const cbx_plan* plan, cbx_report* report, cbx_stream in) {
     const cbx_indices given = lists();
     return cbx_plan_launch_indexed(plan, &given, report, in);
+  };
+  made.explain = [=](auto... rest) {
+    const cbx_indices given = lists();
+    return cbx_copy_indexed_explain(tensors.data(), tensors.size(), &given, rest...);
+  };
+  made.explain_plan = [=](const cbx_plan* plan, auto... rest) {
+    const cbx_indices given = lists();
+    return cbx_plan_explain(plan, &given, rest...);
   };
   made.expect = [&on, indices, tensors = std::move(tensors)] {
     const auto index = [](const index_list& list, std::size_t i) {

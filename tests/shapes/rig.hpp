@@ -43,6 +43,13 @@ struct shape {
   std::function<cbx_status(const cbx_options*, cbx_stream)> copy;
   std::function<cbx_status(const cbx_options*, cbx_stream, cbx_plan**)> make_plan;
   std::function<cbx_status(const cbx_plan*, cbx_report*, cbx_stream)> launch = cbx_plan_launch;
+  // These take the text, its capacity and its length last. The first is null for a device list.
+  std::function<cbx_status(const cbx_options*, cbx_stream, char*, std::size_t, std::size_t*)>
+      explain;
+  std::function<cbx_status(const cbx_plan*, cbx_stream, char*, std::size_t, std::size_t*)>
+      explain_plan = [](const cbx_plan* plan, auto... rest) {
+        return cbx_plan_explain(plan, nullptr, rest...);
+      };
   std::function<void()> expect;  // applies the copy to the models
   std::size_t elements = 0;
   std::string name;

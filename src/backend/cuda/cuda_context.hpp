@@ -66,9 +66,6 @@ class cuda_context final : public context {
   const std::string& load(const kernel_image& image) override { return module_of(image).problem; }
   void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
               cbx_stream stream) override;
-  bool can_launch_beside(const kernel_image& image) override { return module_of(image).overlaps; }
-  void launch_beside(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
-                     cbx_stream stream) override;
 
   cuda_context* next = nullptr;  // in the back end's list
 
@@ -77,7 +74,7 @@ class cuda_context final : public context {
     const kernel_image* image = nullptr;
     std::vector<CUfunction> functions;
     std::string problem;
-    bool overlaps = false;
+
     const module* next = nullptr;
   };
 

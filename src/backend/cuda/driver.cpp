@@ -80,7 +80,8 @@ std::string driver::describe(CUresult result) const {
 }
 
 void driver::raise(CUresult result, const char* call) const {
-  fail(status_of(result), "{} failed with {}", call, describe(result));
+  throw error(status_of(result), formatted("{} failed with {}", call, describe(result)), no_item,
+              result);
 }
 
 std::optional<driver> open_driver(std::string& absent) {

@@ -71,8 +71,7 @@ namespace cbx::impl::cuda {
   X(module_unload, cuModuleUnload, 2000)                             \
   X(module_get_function, cuModuleGetFunction, 2000)                  \
   X(func_get_attribute, cuFuncGetAttribute, 2020)                    \
-  X(launch_kernel, cuLaunchKernel, 4000)                             \
-  X(launch_kernel_ex, cuLaunchKernelEx, 11060)
+  X(launch_kernel, cuLaunchKernel, 4000)
 
 // What follows is newer than CUDA 12.0, so it is declared here: any 12.x toolkit then builds a
 // library that uses it.

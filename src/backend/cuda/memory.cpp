@@ -162,7 +162,7 @@ CUmemoryPool cuda_context::pool() {
     properties.location.id = device();
     CUmemoryPool made = nullptr;
     api_.check(api_.mem_pool_create(&made, &properties), "cuMemPoolCreate");
-    cuuint64_t kept = 256 * mib;
+    cuuint64_t kept = tuning::kept_pool_bytes;
     int no = 0;  // reusing a block by waiting for its last stream would tie streams together
     CUresult result = api_.mem_pool_set_attribute(made, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
     if (result == CUDA_SUCCESS) {

@@ -55,13 +55,10 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
   for (std::size_t i = 0; i < image.kernels.size() && result == CUDA_SUCCESS; ++i) {
     result = api_.module_get_function(&added->functions[i], handle, image.kernels[i].name);
     // Asking about a function makes a lazy driver load it now rather than at its first launch.
-    int compiled_for = 0;
+    int unused = 0;
     if (result == CUDA_SUCCESS) {
-      result = api_.func_get_attribute(&compiled_for, CU_FUNC_ATTRIBUTE_PTX_VERSION,
-                                       added->functions[i]);
+      result = api_.func_get_attribute(&unused, CU_FUNC_ATTRIBUTE_NUM_REGS, added->functions[i]);
     }
-    // Code for an older architecture runs on newer ones, but without their instructions.
-    added->overlaps = compiled_for >= 90;
   }
   if (result != CUDA_SUCCESS) {
     if (loaded) {
@@ -97,18 +94,6 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
   api_.check(api_.launch_kernel(function_of(which), blocks, 1, 1, threads, 1, 1, 0,
                                 static_cast<CUstream>(stream), parameters, nullptr),
              "cuLaunchKernel");
-}
-
-void cuda_context::launch_beside(const kernel& which, unsigned blocks, unsigned threads,
-                                 const void* argument, cbx_stream stream) {
-  CUlaunchAttribute early{};
-  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early.value.programmaticStreamSerializationAllowed = 1;
-  const CUlaunchConfig shape{blocks, 1, 1, threads, 1, 1, 0, static_cast<CUstream>(stream),
-                             &early, 1};
-  void* parameters[] = {const_cast<void*>(argument)};
-  api_.check(api_.launch_kernel_ex(&shape, function_of(which), parameters, nullptr),
-             "cuLaunchKernelEx");
 }
 
 }  // namespace cbx::impl::cuda

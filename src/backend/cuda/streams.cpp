@@ -3,6 +3,7 @@
 
 #include "backend/cuda/cuda_context.hpp"
 #include "core/error.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl::cuda {
 namespace {
@@ -154,9 +155,9 @@ bool cuda_context::try_copy_plane(const plane& bytes, cbx_stream stream) {
 
 void cuda_context::copy_batch(chunk_span entries, cbx_stream stream) {
   const relaxed_capture relaxed(api_);
-  std::array<CUdeviceptr, batch_limit> dsts;
-  std::array<CUdeviceptr, batch_limit> srcs;
-  std::array<std::size_t, batch_limit> sizes;
+  std::array<CUdeviceptr, tuning::batch_entries> dsts;
+  std::array<CUdeviceptr, tuning::batch_entries> srcs;
+  std::array<std::size_t, tuning::batch_entries> sizes;
   const std::size_t count = entries.size();
   for (std::size_t i = 0; i < count; ++i) {
     dsts.at(i) = address_of(entries[i].dst);

@@ -20,20 +20,6 @@ CBX_ANYWHERE const T* in_plain_memory(const T* argument) {
   return argument;
 }
 
-// A kernel that is launched beside the last one starts once all blocks of that have allowed it. It
-// must wait for that one before it ends, since later work waits only for it.
-CBX_ANYWHERE void let_next_kernel_start() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-CBX_ANYWHERE void wait_for_last_kernel() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
 struct block {
   u32 index;
   u32 count;

@@ -12,7 +12,6 @@
   X(copy_even, list_shared, even_arguments)                 \
   X(copy_small, list_shared, small_arguments)               \
   X(copy_large, list_shared, large_arguments)               \
-  X(copy_compact, list_shared, compact_arguments)           \
   X(copy_uniform, uniform_shared, uniform_arguments)        \
   X(copy_small_uniform, no_shared, small_uniform_arguments) \
   X(copy_large_uniform, no_shared, large_uniform_arguments) \

@@ -56,22 +56,6 @@ struct inline_arguments {
 using small_arguments = inline_arguments<1024>;
 using large_arguments = inline_arguments<4096>;
 
-// An even list in the arguments, at half the size: each side as an offset from a base.
-struct compact_arguments {
-  struct entry {
-    u32 dst;
-    u32 src;
-    u32 size;
-  };
-
-  list_header header;
-  u64 dst_base;
-  u64 src_base;
-  u32 words_per_piece;
-  entry table[338];
-};
-static_assert(sizeof(compact_arguments) == 4096);
-
 struct alignas(word_size) list_shared {
   piece pieces[block_threads];
 };
@@ -158,17 +142,6 @@ CBX_ANYWHERE void run(const block& self, list_shared& shared, const even_argumen
       return one;
     });
   });
-}
-
-CBX_ANYWHERE void run(const block& self, list_shared& shared, const compact_arguments& arguments) {
-  self.fetch(&shared, reinterpret_cast<u64>(&arguments), sizeof arguments);
-  const u64 table = reinterpret_cast<u64>(&shared) + offsetof(compact_arguments, table);
-  copy_even(self, arguments.header, arguments.words_per_piece, 0, arguments.header.pieces,
-            [&](u32 owner) {
-              const u64 entry = table + owner * sizeof(compact_arguments::entry);
-              return piece{arguments.dst_base + load<u32>(entry),
-                           arguments.src_base + load<u32>(entry + 4), load<u32>(entry + 8), 0};
-            });
 }
 
 template <std::size_t Size>

@@ -25,8 +25,6 @@ struct uniform_header {
   u32 words;
   u32 words_per_block;
   dense_side dense;
-  // Only where cbx launches the next kernel too: a stranger's might read the destinations early.
-  bool lets_next_start = false;
 };
 
 struct uniform_arguments {
@@ -95,16 +93,13 @@ CBX_ANYWHERE void run(const block& self, uniform_shared& shared,
                    lesser(end, (first + count) * each), shared.offsets, first);
     });
   }
-  wait_for_last_kernel();
 }
 
 template <std::size_t Size>
 CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/,
                       const inline_uniform_arguments<Size>& arguments) {
   const uniform_header& header = arguments.header;
-  if (header.lets_next_start) {
-    let_next_kernel_start();
-  }
+
   const u32 begin = self.index * header.words_per_block;
   self.each_thread([&](u32 thread) {
     copy_uniform(header, thread, begin, lesser(begin + header.words_per_block, header.words),

@@ -1,0 +1,14 @@
+// Finds how the memory of each view or tensor pair is reached, and checks its bounds.
+#pragma once
+
+#include "classify/pointer_cache.hpp"
+#include "describe/patterns.hpp"
+#include "describe/request.hpp"
+
+namespace cbx::impl {
+
+// Fills in each pattern's access modes. With CBX_FLAG_CHECK it also refuses a false promise.
+void classify_patterns(pattern_set& set, const request& asked, access_rules rules,
+                       pointer_cache& pointers);
+
+}  // namespace cbx::impl

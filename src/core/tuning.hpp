@@ -1,0 +1,169 @@
+// Every tuned number in the library, with its unit and the measurement behind it. None of them
+// decides whether a copy is right. Unless a comment says otherwise, they were measured on an H100
+// or H200 on PCIe 5 x16, with 16 Xeon cores. The numbers that users can change are settings, in
+// settings_table.cpp.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/types.hpp"
+
+namespace cbx::impl::tuning {
+
+// ---- Classifying pointers ----------------------------------------------------------------------
+
+// The driver may get a list of up to this many chunks as it is, so it is asked about each pointer.
+inline constexpr std::size_t exact_list_chunks = 3;
+// In a list shorter than this, asking Linux for a virtual memory area costs more than it saves.
+inline constexpr std::size_t vma_list_chunks = 512;
+// Linux is asked once this many pageable addresses have each needed a look-up.
+inline constexpr std::size_t look_ups_before_vma = 4;
+// Once this many chunks have each needed a look-up, the rest are likely to, and are checked in
+// bulk. The driver answers twice as fast in address order.
+inline constexpr std::size_t look_ups_before_bulk_check = 32;
+// Pages that the pointer cache has room for. The most is enough for a list that spans 8 GiB.
+inline constexpr std::size_t least_cached_pages = 1024;
+inline constexpr std::size_t most_cached_pages = 2 * mib;
+// Past this many allocations, inserting one in the cache costs as much as asking the driver again.
+inline constexpr std::size_t most_cached_allocations = 512;
+// Chunks that vector code passes or fails together, three times as fast as scalar code.
+inline constexpr std::ptrdiff_t scan_group_chunks = 32;
+// Workers check a long list in parts of this many chunks.
+inline constexpr std::ptrdiff_t scan_part_chunks = 32768;
+// From this many shuffled addresses on, a radix sort beats comparisons, which mispredict.
+inline constexpr std::size_t radix_sort_items = 32;
+
+// ---- Costs that are not settings ---------------------------------------------------------------
+
+// GB/s of payload within the device. Their ratio leaves such copies to the kernel up to tens of
+// megabytes a chunk.
+inline constexpr double device_copy_rate = 2050;
+inline constexpr double device_kernel_rate = 1850;
+// A further download waits for no read across the bus, and costs this share of a further upload.
+inline constexpr double download_share = 0.55;
+// Microseconds to write one entry of a kernel's table and read it across the bus.
+inline constexpr double table_entry_us = 0.003;
+// Microseconds to lease staging and record its event.
+inline constexpr double staging_us = 2;
+// The same, with a kernel's wait for a table that lies there.
+inline constexpr double table_us = 4;
+// Microseconds that a kernel takes to read a description of rows before it moves any.
+inline constexpr double row_description_us = 2;
+// Microseconds that a copy engine takes for each short row of a 2-D copy.
+inline constexpr double plane_row_us = 0.0014;
+
+// ---- Choosing a method -------------------------------------------------------------------------
+
+// The driver takes a pageable source of up to this many bytes without waiting for the stream.
+inline constexpr std::size_t driver_pageable_bytes = 64 * kib;
+// One run of up to this many bytes is packed by a plain loop. The staging pipeline takes some 25 ns
+// for each chunk, which is several times what copying a scalar costs.
+inline constexpr std::size_t short_run_bytes = 32 * kib;
+// Rows longer than this are listed as chunks, for which driver copies may be better.
+inline constexpr std::size_t long_row_bytes = mib;
+// The kernel takes views one after another, so many views of this few rows are faster as chunks.
+inline constexpr std::size_t few_rows = 8;
+// Up to this many such views still go with longer ones, which spares a launch.
+inline constexpr std::size_t most_short_views = 32;
+// Rows are listed as chunks about this many at a time, so that memory stays bounded.
+inline constexpr std::size_t listed_rows = 8192;
+// The most entries in one batch call. About 52,000 are reported to crash one driver.
+inline constexpr std::size_t batch_entries = 1024;
+
+// ---- Kernels and their tables ------------------------------------------------------------------
+
+// From this many bytes on, a chunk is moved in whole 128-byte lines of the bus: about 5% faster at
+// 4 KiB and odd addresses.
+inline constexpr std::size_t line_tile_bytes = 512;
+// The GPU starts on this many entries while the CPU writes the next table, which has twice as many.
+inline constexpr std::size_t first_table_entries = 8192;
+// The largest table of a stored plan, in bytes. It lies in device memory.
+inline constexpr std::size_t stored_table_bytes = 64 * mib;
+// Tables shorter than these are written before a worker could wake.
+inline constexpr std::size_t shared_offset_entries = 32768;
+inline constexpr std::size_t shared_table_bytes = 3 * mib / 2;
+// Offsets written between two tests of whether they fit, so that a list that does not costs little.
+inline constexpr std::size_t offsets_between_tests = 128;
+
+// ---- Staging -----------------------------------------------------------------------------------
+
+// A transfer costs 2.6 microseconds, beside 78 for the bytes of the largest slice.
+inline constexpr std::size_t largest_slice_bytes = 4 * mib;
+inline constexpr std::size_t smallest_slice_bytes = 64 * kib;
+// A chunk or row of this many bytes fits in the smallest slice, with room for its table.
+inline constexpr std::size_t largest_slot_bytes = 48 * kib;
+// The first wave's packing and the last wave's transfer overlap nothing, so a step is cut into this
+// many waves. Each costs about 5 microseconds to queue, hence the least sizes.
+inline constexpr std::size_t waves_for_a_step = 8;
+inline constexpr std::size_t smallest_wave_bytes = 256 * kib;
+inline constexpr std::size_t smallest_shared_wave_bytes = 512 * kib;
+// Workers have half of these waves. A download needs the other three queued to keep the bus busy,
+// since the calling thread queues only between its own shares of the unpacking.
+inline constexpr std::size_t waves_in_flight = 6;
+
+// ---- Copying on the CPU ------------------------------------------------------------------------
+
+// Host copies are listed in parts of at most this many bytes, for threads to share.
+inline constexpr std::size_t pack_part_bytes = 64 * kib;
+// Threads share rows in items of this many 16-byte words, so that rows of mixed sizes balance.
+inline constexpr std::size_t row_item_words = 256;
+// Below this many bytes, a chunk's ragged ends cost more than streaming stores save on its middle.
+inline constexpr std::size_t streaming_chunk_bytes = kib;
+// A step that writes this many bytes overflows a core's own cache, and uses streaming stores.
+inline constexpr std::size_t streaming_step_bytes = 2 * mib;
+// A kernel reads staging 6 to 18% faster from an Intel processor's shared cache than from memory,
+// if the upload and the cache have at least these many bytes. A copy engine does not.
+inline constexpr std::size_t last_level_upload_bytes = 8 * mib;
+inline constexpr long last_level_cache_bytes = 128 * mib;
+// Bytes of the next chunk to prefetch. The hardware prefetcher needs a few misses to follow a jump.
+inline constexpr std::size_t prefetch_bytes = kib;
+// Finding a page takes longer than reading a kilobyte of it, so that starts this many chunks ahead.
+inline constexpr std::size_t page_prefetch_chunks = 4;
+
+// ---- Worker threads ----------------------------------------------------------------------------
+
+// Eight threads reach 41 GB/s of a 54 GB/s link.
+inline constexpr std::size_t most_default_workers = 8;
+// Work is weighed in bytes, and each chunk adds this many.
+inline constexpr std::size_t item_weight = 48;
+// This many rows of a view weigh as much as one chunk.
+inline constexpr std::size_t rows_for_an_item = 8;
+// A task takes about 5 microseconds: long beside claiming it, short beside waiting for the last.
+inline constexpr std::size_t task_weight = 48 * kib;
+// Workers are woken from this weight on. One thread does half of it while another wakes.
+inline constexpr std::size_t shared_weight = 768 * kib;
+// One worker is woken for each such weight.
+inline constexpr std::size_t worker_weight = 192 * kib;
+// An idle worker sleeps after this. A slice crosses the bus sooner, so it stays up through a call.
+inline constexpr std::chrono::microseconds worker_linger{120};
+
+// ---- What is kept for later calls --------------------------------------------------------------
+
+// Bytes: of each thread's workspace, of a context's finished host tasks, and of its memory pool.
+inline constexpr std::size_t kept_workspace_bytes = 64 * mib;
+inline constexpr std::size_t kept_task_bytes = 32 * mib;
+inline constexpr std::size_t kept_pool_bytes = 256 * mib;
+// The pool's two calls are a third of the time of a small mapping (4 to 12 microseconds), so this
+// many device blocks of up to this many bytes are cached.
+inline constexpr std::size_t cached_blocks = 32;
+inline constexpr std::size_t cached_block_bytes = 64 * kib;
+// A plan keeps an event for each of this many streams. After that it reuses those that are done.
+inline constexpr std::size_t plan_events = 16;
+
+// ---- Rings -------------------------------------------------------------------------------------
+
+// A wait spins, then yields, then sleeps in naps. Each stage lasts until the cost of the next, a
+// system call or a wake-up, is a few per cent of the wait. All three are in microseconds.
+inline constexpr std::int64_t ring_spin_us = 200;
+inline constexpr std::int64_t ring_yield_us = 5000;
+inline constexpr std::int64_t ring_nap_us = 50;
+// GPU cycles that the kernel waits before it polls again. A round trip took 3.8 microseconds with
+// no delay, 2.7 at 900 cycles and 3.1 at 1,600: too short a delay costs a whole trip across the
+// bus.
+inline constexpr std::uint64_t ring_settle_cycles = 1000;
+// The driver is asked whether the kernel has died once no command has finished for this long.
+inline constexpr std::chrono::milliseconds ring_silence{10};
+
+}  // namespace cbx::impl::tuning

@@ -1,0 +1,48 @@
+// A short list of aligned chunks of one size goes in the kernel's arguments, as two 32-bit offsets
+// for each chunk.
+#include "execute/methods.hpp"
+#include "execute/offsets.hpp"
+#include "execute/queue.hpp"
+#include "planner/prices.hpp"
+
+namespace cbx::impl::methods {
+namespace {
+
+template <class Arguments>
+constexpr std::size_t offsets_in = std::extent_v<decltype(Arguments::table)>;
+
+template <class Arguments>
+void launch_offsets(queue& out, const step& work) {
+  const offset_writer writer(work);
+  Arguments arguments;
+  if (writer.write(work.chunks, arguments.table, stores::cached)) {
+    arguments.header = writer.header(work.count);
+    out.launch_shared(work, arguments);
+  } else {
+    out.fall_back(work, work.chunks);
+  }
+}
+
+[[gnu::hot]] bool has_few_offsets(const step& work, const plan_rules& rules) {
+  return rules.inline_arguments && is_in_place(work) && work.bytes <= gib &&
+         work.count <= offsets_in<kernels::large_uniform_arguments> &&
+         offset_writer::may_take(work);
+}
+
+[[gnu::hot]] void launch_inline_offsets(queue& out, const step& work) {
+  work.count <= offsets_in<kernels::small_uniform_arguments>
+      ? launch_offsets<kernels::small_uniform_arguments>(out, work)
+      : launch_offsets<kernels::large_uniform_arguments>(out, work);
+}
+
+}  // namespace
+
+constinit const method inline_offsets{.summary = "the chunks' offsets are in its arguments",
+                                      .reported = route::kernel,
+                                      .takes = payload::chunks,
+                                      .applies = has_few_offsets,
+                                      .cost = inline_kernel_cost,
+                                      .launch = launch_inline_offsets,
+                                      .fallback = &inline_table};
+
+}  // namespace cbx::impl::methods

@@ -1,0 +1,42 @@
+// A long list of aligned chunks of one size becomes a table of 32-bit offsets, a third of its size.
+// The kernel moves the chunks where they lie.
+#include "execute/methods.hpp"
+#include "execute/offsets.hpp"
+#include "execute/queue.hpp"
+#include "planner/prices.hpp"
+
+namespace cbx::impl::methods {
+namespace {
+
+[[gnu::hot]] void launch_offset_tables(queue& out, const step& work) {
+  const offset_writer writer(work);
+  const std::size_t most = std::min(out.largest_table() / sizeof(kernels::word_offsets),
+                                    std::size_t{most_words} * kernels::word_size / work.largest);
+  for (std::size_t done = 0; done < work.count;) {
+    const chunk_span part = work.chunks.subspan(
+        done, std::min({work.count - done, out.next_table_entries(done), most}));
+    const auto launch = [&](address table) {
+      out.launch_shared(work, kernels::uniform_arguments{writer.header(part.size()), table});
+    };
+    if (!out.with_table(part.size() * sizeof(kernels::word_offsets),
+                        offset_job{writer, part, out.workers()}, launch)) {
+      out.fall_back(work, work.chunks.subspan(done));
+      return;
+    }
+    done += part.size();
+  }
+}
+
+}  // namespace
+
+constinit const method offset_table{
+    .summary = "with a table of the chunks' offsets",
+    .reported = route::kernel,
+    .takes = payload::chunks,
+    .applies = [](const step& work,
+                  const plan_rules&) { return is_in_place(work) && offset_writer::may_take(work); },
+    .cost = table_kernel_cost,
+    .launch = launch_offset_tables,
+    .fallback = &chunk_table};
+
+}  // namespace cbx::impl::methods

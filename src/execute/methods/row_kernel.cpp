@@ -1,0 +1,82 @@
+// A kernel finds the rows of views or indexed tensors from their description, and moves them: where
+// they lie, or between staging and the device.
+#include <cstring>
+
+#include "execute/methods.hpp"
+#include "execute/row_waves.hpp"
+#include "planner/prices.hpp"
+
+namespace cbx::impl::methods {
+namespace {
+
+unsigned share_rows(const queue& out, const step& work, const shape_table& table,
+                    kernels::shape_arguments& arguments) {
+  return share_shapes(table, !on_device(work.src), out.blocks_for(work), arguments);
+}
+
+// The kernel reads the table at `at`.
+void launch_rows(queue& out, const step& work, const shape_table& table, address at) {
+  kernels::shape_arguments arguments{};
+  arguments.table = at;
+  arguments.lists = table.lists_at(at, *work.rows.indices);
+  out.launch(arguments, share_rows(out, work, table, arguments));
+}
+
+void launch_rows_in_place(queue& out, const step& work) {
+  shape_table& table = out.workspace().row_tables[0];
+  for (table_cutter cutter(work.rows, false, out.largest_table()); !cutter.done();) {
+    cutter.cut(0, out.largest_table(), table);
+    kernels::few_shapes_arguments few{};
+    if (table.bytes.size() == table.records_size && table.records_size <= sizeof few.table &&
+        out.target().caps().inline_arguments) {
+      std::memcpy(few.table, table.bytes.data(), table.records_size);
+      few.common.lists = work.rows.indices->lists;
+      out.launch(few, share_rows(out, work, table, few.common));
+    } else {
+      out.with_table(table.bytes.data(), table.bytes.size(),
+                     [&](address at) { launch_rows(out, work, table, at); });
+    }
+  }
+}
+
+class row_kernel_waves final : public row_waves {
+ public:
+  using row_waves::row_waves;
+
+  void write_table(std::size_t lane, const staging_lease& lease) override {
+    const shape_table& table = table_in(lane);
+    out_.write_table(lease, pointer_to(rooms_[lane].host + table.payload_size), table.bytes.size(),
+                     table_copy{out_.workers(), table.bytes.data(), table.bytes.size()});
+  }
+
+  void submit(std::size_t lane) override {
+    launch_rows(out_, step_, table_in(lane), rooms_[lane].mover + table_in(lane).payload_size);
+  }
+};
+
+double row_kernel_cost(const step& work, const plan_rules& rules) {
+  return kernel_price(work, rules.cost).of(1, work.bytes) + tuning::row_description_us;
+}
+
+}  // namespace
+
+// With indices on the device there is no other way, even from host to host.
+constinit const method row_kernel{
+    .summary = "it finds the rows from their description",
+    .reported = route::kernel,
+    .takes = payload::rows,
+    .applies = [](const step& work,
+                  const plan_rules&) { return is_in_place(work) || work.rows.indices->on_device; },
+    .cost = row_kernel_cost,
+    .launch = launch_rows_in_place};
+
+constinit const method staged_row_kernel{
+    .summary = "through staging; it finds the rows from their description",
+    .reported = route::kernel,
+    .takes = payload::rows,
+    .applies = [](const step& work,
+                  const plan_rules&) { return work.staged() && work.crosses_bus(); },
+    .cost = row_kernel_cost,
+    .run = [](stream_queue& out, const step& work) { row_kernel_waves(out, work).run(); }};
+
+}  // namespace cbx::impl::methods

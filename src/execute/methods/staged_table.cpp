@@ -1,0 +1,38 @@
+// Staged chunks of any sizes are packed end to end. A kernel moves them between staging and the
+// device, and its table follows them.
+#include "execute/chunk_waves.hpp"
+#include "execute/methods.hpp"
+#include "planner/prices.hpp"
+
+namespace cbx::impl::methods {
+namespace {
+
+class table_waves final : public chunk_waves {
+ public:
+  using chunk_waves::chunk_waves;
+
+  void write_table(std::size_t lane, const staging_lease& lease) override {
+    const wave& one = wave_in(lane);
+    const std::size_t size = one.pieces.size() * sizeof(kernels::piece);
+    out_.write_table(lease, pointer_to(one.staging.host + one.table_offset), size,
+                     table_copy{out_.workers(), one.pieces.data(), size});
+  }
+
+  void submit(std::size_t lane) override {
+    const wave& one = wave_in(lane);
+    out_.launch_table(step_, one.header, one.pieces.data(), one.staging.mover + one.table_offset);
+  }
+};
+
+}  // namespace
+
+constinit const method staged_table{
+    .summary = "through staging, with a table of the chunks",
+    .reported = route::kernel,
+    .takes = payload::chunks,
+    .applies = [](const step& work,
+                  const plan_rules&) { return work.staged() && work.crosses_bus(); },
+    .cost = table_kernel_cost,
+    .run = [](stream_queue& out, const step& work) { table_waves(out, work).run(); }};
+
+}  // namespace cbx::impl::methods

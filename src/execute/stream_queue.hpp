@@ -1,0 +1,63 @@
+// The queue that sends work to a stream, or to the graph that the stream is capturing. Methods
+// queue work through it alone, and it counts that work in the call's report.
+#pragma once
+
+#include <optional>
+
+#include "execute/outcome.hpp"
+#include "execute/queue.hpp"
+
+namespace cbx::impl {
+
+class stream_queue final : public queue {
+ public:
+  stream_queue(const queue_resources& resources, cbx_stream stream, bool capturing, outcome& result)
+      : queue(resources), stream_(stream), capturing_(capturing), result_(result) {}
+
+  [[nodiscard]] cbx_stream stream() const { return stream_; }
+  [[nodiscard]] std::uint64_t stream_id();
+  [[nodiscard]] bool capturing() const { return capturing_; }
+  [[nodiscard]] outcome& result() const { return result_; }
+
+  void execute(const step& work) override;
+
+  using queue::launch;
+  using queue::with_table;
+  void launch(const kernel& which, const void* arguments, unsigned blocks,
+              unsigned threads) override;
+  bool with_table(std::size_t size, table_writer write, function_ref<void(address)> use) override;
+  [[nodiscard]] std::size_t largest_table() const override { return slice_size(); }
+  [[nodiscard]] std::size_t next_table_entries(std::size_t done) const override {
+    return done + tuning::first_table_entries;
+  }
+
+  // Driver copies: one call for each, or batch calls. No side is pageable.
+  void transfer(chunk_span transfers, bool batch);
+  // These two return false if the driver refuses the range.
+  bool transfer_pageable(const chunk& bytes);
+  bool transfer_plane(const plane& bytes);
+
+  [[nodiscard]] std::size_t slice_size() const {
+    return staging_pool::slice_size(resources().settings.staging_limit);
+  }
+  // From the context's pool, or under capture from the graph.
+  staging_lease take_staging(std::size_t size, when_full policy);
+  // Writes a table at `place` in a lease: now, or in stream order if earlier work still uses it.
+  bool write_table(const staging_lease& lease, std::byte* place, std::size_t size,
+                   table_writer write);
+  // What the graph that is being captured keeps for this call.
+  graph_share& graph();
+
+  [[nodiscard]] host_task_pool::pointer new_task() const { return resources().state.tasks.take(); }
+  // Has the CPU do a task's work in stream order.
+  void defer(host_task_pool::pointer task, unsigned worker_count);
+
+ private:
+  cbx_stream stream_;
+  bool capturing_;
+  outcome& result_;
+  std::optional<std::uint64_t> stream_id_;
+  graph_share* graph_ = nullptr;
+};
+
+}  // namespace cbx::impl

@@ -1,0 +1,78 @@
+#include "planner/rows.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/tuning.hpp"
+
+namespace cbx::impl {
+namespace {
+
+bool has_long_rows(const pattern& one) {
+  const bool staged = is_staged(one.dst_access) || is_staged(one.src_access);
+  return one.form.row_size > (staged ? tuning::largest_slot_bytes : tuning::long_row_bytes);
+}
+
+bool has_few_rows(const pattern& one) { return one.form.rows <= tuning::few_rows; }
+bool lacks_planes(const pattern& one) { return one.plane_rows == 0; }
+
+// Patterns of one kind may share a step.
+auto kind_of(const pattern& one) {
+  return std::tuple(one.dst_access == access_mode::during_call || one.mixed, one.mixed,
+                    one.dst_access, one.src_access, has_long_rows(one));
+}
+
+// The leading patterns that give the same answer as the first.
+template <class Question>
+std::span<const pattern> while_same(std::span<const pattern> patterns, Question ask) {
+  const auto first = ask(patterns.front());
+  return {patterns.begin(), std::find_if(patterns.begin(), patterns.end(),
+                                         [&](const pattern& one) { return ask(one) != first; })};
+}
+
+step row_step(std::span<const pattern> alike, const row_list& all, const plan_rules& rules) {
+  const pattern& first = alike.front();
+  step work{.dst = first.dst_access,
+            .src = first.src_access,
+            .kind = payload::rows,
+            .rows = {alike, all.set, all.indices}};
+  for (const pattern& one : alike) {
+    work.count += one.form.rows;
+    work.bytes += one.form.rows * one.form.row_size;
+    work.largest = std::max<std::size_t>(work.largest, one.form.row_size);
+  }
+  if (all.indices->on_device) {
+    work.how = cheapest(work, rules, bit_of(route::kernel)).how;
+  } else if (!first.mixed && !has_long_rows(first) && !has_few_rows(first)) {
+    work.how = cheapest(work, rules, routes_for(work, rules)).how;
+  }
+  return work;
+}
+
+}  // namespace
+
+void sort_patterns(pattern_set& set) {
+  const auto before = [](const pattern& a, const pattern& b) {
+    return std::tuple(kind_of(a), has_few_rows(a), lacks_planes(a), a.owner) <
+           std::tuple(kind_of(b), has_few_rows(b), lacks_planes(b), b.owner);
+  };
+  if (!std::is_sorted(set.patterns.begin(), set.patterns.end(), before)) {
+    std::sort(set.patterns.begin(), set.patterns.end(), before);
+  }
+}
+
+step next_row_step(const row_list& rest, const plan_rules& rules) {
+  std::span<const pattern> alike = while_same(rest.patterns, kind_of);
+  // Patterns with few rows come last, and stay with the others only if there are few of them.
+  if (const auto longer = while_same(alike, has_few_rows);
+      alike.size() - longer.size() > tuning::most_short_views) {
+    alike = longer;
+  }
+  const step work = row_step(alike, rest, rules);
+  // Where no method takes them all, 2-D copies may still take some.
+  const auto some =
+      work.how == nullptr && !has_few_rows(alike.front()) ? while_same(alike, lacks_planes) : alike;
+  return some.size() == alike.size() ? work : row_step(some, rest, rules);
+}
+
+}  // namespace cbx::impl

@@ -1,0 +1,15 @@
+// Plans views and indexed tensors: a pure function from classified patterns to steps.
+#pragma once
+
+#include "planner/method.hpp"
+
+namespace cbx::impl {
+
+// Puts patterns that can share a step next to each other, and those that wait for the stream last.
+void sort_patterns(pattern_set& set);
+
+// The step for the first few of these sorted patterns. It has no method if its rows are better
+// listed as chunks, and planned as those.
+step next_row_step(const row_list& rest, const plan_rules& rules);
+
+}  // namespace cbx::impl

@@ -1,0 +1,73 @@
+// A step: a part of a copy, and the method that moves it. The planner makes steps. Executing them,
+// explaining them and storing them in a plan all start from the same ones.
+#pragma once
+
+#include "describe/group.hpp"
+#include "describe/patterns.hpp"
+
+namespace cbx::impl {
+
+struct method;
+
+// Chunks that travel as one transfer, together with the gaps between them on the device.
+struct run {
+  std::size_t first;  // in the step's chunks
+  std::size_t count;
+  address begin;  // on the device
+  std::size_t size;
+};
+
+struct row_list {
+  std::span<const pattern> patterns;
+  const pattern_set* set = nullptr;
+  const row_indices* indices = nullptr;
+};
+
+// A list of chunks that only the GPU reads.
+struct device_list {
+  address chunks = 0;
+  address count = 0;  // 0 if the list is full
+};
+
+enum class payload : std::uint8_t { chunks, runs, rows, device_list };
+
+struct step {
+  access_mode dst;
+  access_mode src;
+  payload kind = payload::chunks;
+  const method* how = nullptr;
+
+  std::size_t count = 0;    // chunks or rows; for a device list, its capacity
+  std::size_t bytes = 0;    // with runs, their gaps too; unknown for a device list
+  std::size_t largest = 0;  // no chunk or row is larger
+
+  // `kind` says which of these are set. Runs come with their chunks, in device-address order.
+  chunk_span chunks{};
+  std::span<const run> runs{};
+  row_list rows{};
+  device_list list{};
+
+  // Whether the bytes pass through staging.
+  [[nodiscard]] bool staged() const { return is_staged(dst) || is_staged(src); }
+  [[nodiscard]] bool crosses_bus() const { return on_device(dst) != on_device(src); }
+  [[nodiscard]] bool host_to_host() const { return !on_device(dst) && !on_device(src); }
+};
+
+// Whether the GPU moves the bytes where they lie, with no work for the CPU.
+inline bool is_in_place(const step& work) { return !work.staged() && !work.host_to_host(); }
+
+inline step step_of(const group& chunks) {
+  return {.dst = chunks.dst,
+          .src = chunks.src,
+          .count = chunks.chunks.size(),
+          .bytes = chunks.bytes,
+          .largest = chunks.largest,
+          .chunks = chunks.chunks};
+}
+
+// A step with no method yet, for other chunks that are reached as those of `like` are.
+inline step with_chunks(const step& like, chunk_span chunks) {
+  return step_of(group_of(like.dst, like.src, chunks));
+}
+
+}  // namespace cbx::impl
