@@ -18,7 +18,7 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      harness/*.cu rows/*.cu)
 file(GLOB row_recipes CONFIGURE_DEPENDS rows/*.cmake)
 
-add_executable(cbx-bench main.cpp ${sources})
+add_executable(cbx-bench main.cpp tools/tune.cpp ${sources})
 set_target_properties(cbx-bench PROPERTIES UNITY_BUILD ON)
 target_include_directories(cbx-bench PRIVATE .)
 # The runtime by its file: the imported target would add the toolkit to the RUNPATH.
@@ -31,7 +31,7 @@ foreach(recipe IN LISTS row_recipes)
   include("${recipe}")
 endforeach()
 
-add_executable(cbx-info info.cpp)
+add_executable(cbx-info tools/info.cpp)
 target_link_libraries(cbx-info PRIVATE cbx::cbx)
 
 # The tools find the library beside them, in the build tree and in an install that was moved.

@@ -8,7 +8,7 @@
 #include "harness/copy_row.hpp"
 #include "harness/output.hpp"
 #include "harness/selection.hpp"
-#include "harness/tune.hpp"
+#include "tools/tune.hpp"
 
 namespace bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "harness/tune.hpp"
+#include "tools/tune.hpp"
 
 #include <algorithm>
 #include <cstdio>
