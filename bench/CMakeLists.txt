@@ -18,15 +18,23 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      harness/*.cu rows/*.cu)
 file(GLOB row_recipes CONFIGURE_DEPENDS rows/*.cmake)
 
-add_executable(cbx-bench main.cpp tools/tune.cpp ${sources})
-set_target_properties(cbx-bench PROPERTIES UNITY_BUILD ON)
-target_include_directories(cbx-bench PRIVATE .)
-# The runtime by its file: the imported target would add the toolkit to the RUNPATH.
-target_link_libraries(cbx-bench PRIVATE cbx::cbx CLI11::CLI11 cbx_cuda_headers
-  "$<TARGET_FILE:CUDA::cudart_static>" Threads::Threads ${CMAKE_DL_LIBS} rt)
+add_library(cbx_bench_kernels STATIC)
+set_target_properties(cbx_bench_kernels PROPERTIES LINKER_LANGUAGE CXX)
 foreach(source IN LISTS cuda_sources)
-  cbx_add_cuda_object(cbx-bench ${source} ARCHITECTURES ${architectures})
+  cbx_add_cuda_object(cbx_bench_kernels ${source} ARCHITECTURES ${architectures})
 endforeach()
+# The runtime by its file: the imported target would add the toolkit to the RUNPATH.
+target_link_libraries(cbx_bench_kernels PUBLIC
+  "$<TARGET_FILE:CUDA::cudart_static>" Threads::Threads ${CMAKE_DL_LIBS} rt)
+
+# All but the command line, so that a test can give the rows' judges invented times.
+add_library(cbx_bench_rows OBJECT tools/tune.cpp ${sources})
+set_target_properties(cbx_bench_rows PROPERTIES UNITY_BUILD ON)
+target_include_directories(cbx_bench_rows PUBLIC .)
+target_link_libraries(cbx_bench_rows PUBLIC cbx::cbx cbx_cuda_headers cbx_bench_kernels)
+
+add_executable(cbx-bench main.cpp)
+target_link_libraries(cbx-bench PRIVATE cbx_bench_rows CLI11::CLI11)
 foreach(recipe IN LISTS row_recipes)
   include("${recipe}")
 endforeach()

@@ -5,6 +5,9 @@ namespace {
 
 constexpr unsigned block_threads = 256;
 constexpr unsigned checking_blocks = 1024;
+constexpr unsigned server_blocks = 2;
+constexpr unsigned server_threads = 1024;
+constexpr long long short_block_cycles = 200'000;  // 100 us at 2 GHz
 
 __global__ void empty() {}
 
@@ -17,16 +20,32 @@ __global__ void plain_copy(const cbx_chunk* chunks) {
   }
 }
 
-__global__ void compute(float* sink) {
-  float a = static_cast<float>(threadIdx.x);
-  float b = a + 1;
-#pragma unroll 16
-  for (int step = 0; step < 4096; ++step) {
-    a = fmaf(a, 0.999F, 0.5F);
-    b = fmaf(b, 0.998F, 0.25F);
+__global__ void __launch_bounds__(server_threads)
+    server_copy(const cbx_chunk* chunks, size_t count) {
+  const unsigned thread = blockIdx.x * server_threads + threadIdx.x;
+  for (size_t index = thread / 32; index < count; index += server_blocks * server_threads / 32) {
+    const cbx_chunk chunk = chunks[index];
+    auto* __restrict__ dst = static_cast<uint4*>(chunk.dst);
+    const auto* __restrict__ src = static_cast<const uint4*>(chunk.src);
+#pragma unroll 4
+    for (size_t word = thread % 32; word < chunk.size / sizeof(uint4); word += 32) {
+      __stcg(dst + word, __ldg(src + word));
+    }
   }
-  if (a + b < 0) {  // Never, but the compiler cannot know.
-    *sink = a;
+}
+
+__global__ void short_block() {
+  for (const long long deadline = clock64() + short_block_cycles; clock64() < deadline;) {
+  }
+}
+
+__global__ void fill_random(uint16_t* values, size_t count) {
+  for (size_t at = size_t{blockIdx.x} * blockDim.x + threadIdx.x; at < count;
+       at += size_t{gridDim.x} * blockDim.x) {
+    uint64_t bits = (at + 1) * 0x9E3779B97F4A7C15;
+    bits = (bits ^ bits >> 31) * 0xD1B54A32D192ED03;
+    const float value = static_cast<float>(bits >> 40) / (1 << 23) - 1;
+    values[at] = static_cast<uint16_t>(__float_as_uint(value) >> 16);
   }
 }
 
@@ -71,8 +90,20 @@ cudaError_t launch_plain_copy(const cbx_chunk* chunks, size_t count, cudaStream_
   return cudaGetLastError();
 }
 
-cudaError_t launch_compute(unsigned multiprocessors, float* sink, cudaStream_t stream) {
-  compute<<<multiprocessors * 32, block_threads, 0, stream>>>(sink);
+cudaError_t launch_server_copy(const cbx_chunk* chunks, size_t count, cudaStream_t stream) {
+  server_copy<<<server_blocks, server_threads, 0, stream>>>(chunks, count);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_short_blocks(unsigned multiprocessors, cudaStream_t stream) {
+  constexpr unsigned waves = 200;
+  constexpr unsigned blocks_in_a_multiprocessor = 2048 / block_threads;
+  short_block<<<waves * blocks_in_a_multiprocessor * multiprocessors, block_threads, 0, stream>>>();
+  return cudaGetLastError();
+}
+
+cudaError_t launch_fill_random(uint16_t* values, size_t count, cudaStream_t stream) {
+  fill_random<<<checking_blocks, block_threads, 0, stream>>>(values, count);
   return cudaGetLastError();
 }
 

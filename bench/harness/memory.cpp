@@ -13,7 +13,8 @@ namespace {
 
 // A prime, so that no two slots of a workload are likely to hold the same bytes.
 constexpr size_t pattern_period = 1'000'003;
-// Chunks are checked in pieces of at most this size, which the pattern runs on for.
+// Chunks are checked in pieces of at most this size. The stored pattern is that much longer than
+// its period, so that no piece has to wrap around.
 constexpr size_t piece_size = 16 * kib;
 constexpr unsigned char blank_byte = 0xEE;
 constexpr uint64_t blank_word = 0x0101010101010101 * uint64_t{blank_byte};
@@ -60,7 +61,7 @@ size_t compare_and_blank(const cbx_chunk& piece) {
 
 }  // namespace
 
-memory::memory(bool gpu) : gpu_(gpu), pattern_(make_pattern()) {
+memory::memory(bool gpu, bool checked) : gpu_(gpu), checked_(checked), pattern_(make_pattern()) {
   if (gpu_) {
     device_count_ = allocate(sizeof(unsigned long long), CBX_SPACE_DEVICE);
     device_pattern_ = allocate(pattern_.size(), CBX_SPACE_DEVICE);
@@ -93,7 +94,7 @@ bool memory::grow(arena& kept, size_t size, uint32_t space) const {
   if (size <= kept.size) {
     return false;
   }
-  // Two steps cover the built-in rows, so that memory is seldom pinned twice.
+  // Pinning is slow, so an arena jumps to one of two sizes, which cover the built-in rows.
   const size_t step = !gpu_ ? 2 * kept.size : size <= 64 * mib ? 64 * mib : gib;
   kept = {};
   kept.start = allocate(std::max(size, step), space);
@@ -103,7 +104,7 @@ bool memory::grow(arena& kept, size_t size, uint32_t space) const {
 
 buffer memory::source(uint32_t space, size_t size) {
   arena& kept = sources_.at(space);
-  if (grow(kept, size, space)) {
+  if (grow(kept, size, space) && checked_) {
     fill_with_pattern(kept.start.get(), kept.size, space);
   }
   return kept.start;
@@ -111,7 +112,7 @@ buffer memory::source(uint32_t space, size_t size) {
 
 buffer memory::destination(uint32_t space, size_t size) {
   arena& kept = destinations_.at(space);
-  if (grow(kept, size, space)) {
+  if (grow(kept, size, space) && checked_) {
     blank(kept.start.get(), kept.size, space);  // No timed copy takes the first page faults.
   }
   return kept.start;

@@ -11,13 +11,15 @@ namespace bench {
 
 using buffer = std::shared_ptr<std::byte>;
 
-// Sources hold a pattern that depends only on the offset, and destinations are blanked before a
-// checked copy. So a check never reads the source, and a byte that was not written cannot pass.
+// Sources hold a pattern that depends only on the offset. Before a checked copy the destination is
+// blanked: filled with a byte that the pattern never holds. So a check need not read the source,
+// and a byte that was not written cannot pass.
 class memory {
  public:
-  explicit memory(bool gpu);
+  // `gpu` says that the CUDA runtime may be used. Memory that is not `checked` is never filled.
+  memory(bool gpu, bool checked);
 
-  // From malloc and the CUDA runtime, as a user's would be; on the host back end from cbx.
+  // From malloc and the CUDA runtime, as a user's would be; without the runtime from cbx.
   buffer allocate(size_t size, uint32_t space) const;
 
   // One allocation for each space and side, kept between rows since pinning is slow. A request for
@@ -47,6 +49,7 @@ class memory {
   size_t count_on_gpu(const std::function<cudaError_t(unsigned long long*)>& launch);
 
   bool gpu_;
+  bool checked_;
   std::vector<std::byte> pattern_;
   buffer device_pattern_;
   buffer device_count_;

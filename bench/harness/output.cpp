@@ -5,8 +5,84 @@
 #include <cmath>
 #include <fstream>
 
+#include "harness/reports.hpp"
+
 namespace bench {
 namespace {
+
+constexpr size_t most_differences_listed = 25;
+
+std::string number(double value) {
+  const double magnitude = std::abs(value);
+  return text("%.*f", magnitude >= 100 ? 0 : magnitude >= 3 ? 1 : 2, value);
+}
+
+std::string title(const result& done) {
+  return done.name + (done.settings.empty() ? "" : " [" + done.settings + "]");
+}
+
+std::string full_title(const result& done) { return done.family + "/" + title(done); }
+
+std::string timing_line(const result& done, const timing& time) {
+  std::string line = text("    %-17s ", time.name.c_str());
+  const std::string routes = time.report ? routes_text(*time.report) : "";
+  if (time.repetitions == 0) {
+    return line + routes + "\n";
+  }
+  line += text("%7s us, returns in %s", number(time.us).c_str(), number(time.return_us).c_str());
+  if (done.bytes != 0) {
+    line += "; " + number(static_cast<double>(done.bytes) / time.us / 1000) + " GB/s";
+  }
+  if (time.slowdown) {
+    line += text("; compute %+.1f%%", *time.slowdown);
+  } else if (const timing* driver = done.find("driver", time.beside)) {
+    line += "; " + number(driver->us / time.us) + " x the driver's speed";
+  }
+  if (const timing* other = done.find(other_name(time.name), time.beside)) {
+    line += text("; %.3f x the other's time", time.us / other->us);
+  }
+  return line + (routes.empty() ? "" : "; " + routes) + "\n";
+}
+
+// On an idle GPU the peers share one line.
+std::string timing_lines(const result& done) {
+  std::string lines;
+  std::string peers;
+  std::string beside;
+  for (const timing& time : done.timings) {
+    if (time.beside != beside) {
+      beside = time.beside;
+      lines += "  beside " + beside + "\n";
+    }
+    if (time.ours || is_other(time.name) || !beside.empty()) {
+      lines += timing_line(done, time);
+    } else {
+      peers += (peers.empty() ? "" : ", ") + time.name + " " + number(time.us) +
+               (time.repetitions == 1 ? "*" : "");
+    }
+  }
+  return peers.empty() ? lines : lines + "    peers     " + peers + "\n";
+}
+
+void print_differences(std::FILE* to, const std::vector<result>& results) {
+  size_t compared = 0;
+  size_t different = 0;
+  for (const result& done : results) {
+    for (const timing& time : done.timings) {
+      compared += time.report && done.find(other_name(time.name), time.beside) != nullptr ? 1U : 0U;
+      const std::string difference = report_difference(done, time);
+      if (!difference.empty() && ++different <= most_differences_listed) {
+        std::fprintf(to, "DIFFERS %s: %s%s: %s\n", full_title(done).c_str(), time.name.c_str(),
+                     time.beside.empty() ? "" : (" beside " + time.beside).c_str(),
+                     difference.c_str());
+      }
+    }
+  }
+  std::fprintf(to, "%zu of %zu reports differ (other -> this build).%s\n", different, compared,
+               different > most_differences_listed ? " --json has them all." : "");
+}
+
+}  // namespace
 
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
@@ -21,107 +97,32 @@ std::string cpu_name() {
 
 std::string driver_name(const session& bench) {
   const uint32_t version = bench.device.driver_version;
-  return bench.gpu() ? text("CUDA %u.%u", version / 1000, version % 1000 / 10) : "none";
+  return bench.on_host() ? "none" : text("CUDA %u.%u", version / 1000, version % 1000 / 10);
 }
-
-std::string number(double value) {
-  const double magnitude = std::abs(value);
-  return text("%.*f", magnitude >= 100 ? 0 : magnitude >= 3 ? 1 : 2, value);
-}
-
-std::string title(const result& done) {
-  return done.name + (done.settings.empty() ? "" : " [" + done.settings + "]");
-}
-
-std::string our_line(const result& done, const timing& time) {
-  std::string line = text("%-9s %7s us, returns in %s", time.name.c_str(), number(time.us).c_str(),
-                          number(time.return_us).c_str());
-  if (done.bytes != 0) {
-    line += "; " + number(static_cast<double>(done.bytes) / time.us / 1000) + " GB/s";
-  }
-  if (const timing* driver = done.find("driver")) {
-    line += "; " + number(driver->us / time.us) + " x the driver's speed";
-  }
-  return time.routes.empty() ? line : line + "; " + time.routes;
-}
-
-std::string quoted(const std::string& words) {
-  std::string out = "\"";
-  for (const char letter : words) {
-    const bool special =
-        letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ';
-    out += special ? text("\\u%04x", letter) : std::string(1, letter);
-  }
-  return out + '"';
-}
-
-std::string json_number(double value) {
-  return std::isfinite(value) ? text("%.6g", value) : "null";
-}
-
-std::string json_of(const timing& time) {
-  return text(R"({"name": %s, "ours": %s, "us": %s, "return_us": %s, "repetitions": %zu, )"
-              R"("routes": %s})",
-              quoted(time.name).c_str(), time.ours ? "true" : "false", json_number(time.us).c_str(),
-              json_number(time.return_us).c_str(), time.repetitions, quoted(time.routes).c_str());
-}
-
-std::string json_of(const figure& other) {
-  return text(R"({"name": %s, "value": %s, "unit": %s})", quoted(other.name).c_str(),
-              json_number(other.value).c_str(), quoted(other.unit).c_str());
-}
-
-std::string json_of(const verdict& judged) {
-  return text(R"({"target": %s, "measured": %s, "met": %s})", quoted(judged.target).c_str(),
-              json_number(judged.measured).c_str(), judged.met ? "true" : "false");
-}
-
-std::string json_of(const result& done);
-
-template <typename item>
-std::string json_list(const std::vector<item>& items, const char* separator = ", ") {
-  std::string out;
-  for (const item& each : items) {
-    out += (out.empty() ? "" : separator) + json_of(each);
-  }
-  return "[" + out + "]";
-}
-
-std::string json_of(const result& done) {
-  return text(R"({"family": %s, "name": %s, "settings": %s, "count": %zu, "bytes": %zu, )"
-              R"("skipped": %s, "error": %s, "timings": %s, "figures": %s, "targets": %s})",
-              quoted(done.family).c_str(), quoted(done.name).c_str(), quoted(done.settings).c_str(),
-              done.count, done.bytes, quoted(done.skipped).c_str(), quoted(done.error).c_str(),
-              json_list(done.timings).c_str(), json_list(done.figures).c_str(),
-              json_list(done.verdicts).c_str());
-}
-
-}  // namespace
 
 void print_machine(std::FILE* to, const session& bench) {
   std::fprintf(to, "cbx %s on %s; driver: %s; %s, %u CPUs\n", cbx_version_string(),
                bench.device.name, driver_name(bench).c_str(), cpu_name().c_str(), usable_cpus());
-  std::fputs(bench.gpu() ? "Medians in microseconds, from the call to the stream synchronised. "
-                           "* marks a peer timed once.\n"
-                         : "No GPU: this runs on the host back end. Every byte is checked, but the "
-                           "times say nothing about a GPU.\n",
-             to);
+  if (const library& other = bench.libraries.back(); !other.linked()) {
+    std::fprintf(to, "\"other\" is cbx %s, %s\n", other.version_string(), other.path.c_str());
+  }
+  if (bench.reports_only) {
+    std::fputs("Reports only: nothing is timed, and no byte is checked.\n", to);
+  } else if (bench.gpu()) {
+    std::fputs(
+        "Medians in microseconds, from the call to the stream synchronised. "
+        "* marks a peer timed once.\n",
+        to);
+  } else {
+    std::fputs(
+        "No GPU: this runs on the host back end. Every byte is checked, but the "
+        "times say nothing about a GPU.\n",
+        to);
+  }
 }
 
 void print_result(std::FILE* to, const result& done) {
-  std::string lines = title(done) + "\n";
-  std::string peers;
-  for (const timing& time : done.timings) {
-    if (time.ours) {
-      lines += "    " + our_line(done, time) + "\n";
-    } else {
-      peers += (peers.empty() ? "" : ", ") + time.name + " " + number(time.us) +
-               (time.repetitions == 1 ? "*" : "");
-    }
-  }
-  if (!peers.empty()) {
-    lines += "    peers     " + peers + "\n";
-  }
+  std::string lines = title(done) + "\n" + timing_lines(done);
   for (const figure& other : done.figures) {
     lines += "    " + other.name + ": " + number(other.value) + " " + other.unit + "\n";
   }
@@ -139,14 +140,17 @@ void print_result(std::FILE* to, const result& done) {
   std::fflush(to);
 }
 
-void print_summary(std::FILE* to, const std::vector<result>& results) {
+void print_summary(std::FILE* to, const session& bench, const std::vector<result>& results) {
   size_t met = 0;
   size_t missed = 0;
   size_t skipped = 0;
   size_t failed = 0;
   std::fputs("\n", to);
+  if (bench.libraries.size() > 1) {
+    print_differences(to, results);
+  }
   for (const result& done : results) {
-    const std::string name = done.family + "/" + title(done);
+    const std::string name = full_title(done);
     for (const verdict& judged : done.verdicts) {
       ++(judged.met ? met : missed);
       if (!judged.met) {
@@ -154,28 +158,23 @@ void print_summary(std::FILE* to, const std::vector<result>& results) {
                      number(judged.measured).c_str());
       }
     }
-    skipped += done.skipped.empty() ? 0U : 1U;
     if (!done.error.empty()) {
       ++failed;
       std::fprintf(to, "ERROR %s: %s\n", name.c_str(), done.error.c_str());
+    } else if (!done.skipped.empty()) {
+      ++skipped;
+      if (bench.gpu()) {
+        std::fprintf(to, "SKIPPED %s: %s\n", name.c_str(), done.skipped.c_str());
+      }
     }
   }
-  std::fprintf(to, "%zu rows ran with every byte right, %zu failed, %zu were skipped.",
-               results.size() - skipped - failed, failed, skipped);
+  std::fprintf(to, "%zu rows ran%s, %zu failed, %zu were skipped.",
+               results.size() - skipped - failed,
+               bench.reports_only ? "" : " with every byte right", failed, skipped);
   if (met + missed != 0) {
     std::fprintf(to, " %zu of %zu targets met.", met, met + missed);
   }
   std::fputs("\n", to);
-}
-
-std::string json_of(const session& bench, const std::vector<result>& results) {
-  return text(R"({"version": %s, "backend": %s, "device": %s, "driver": %s, "cpu": %s, )"
-              R"("cpus": %u, "full": %s, "rows":)"
-              "\n%s}\n",
-              quoted(cbx_version_string()).c_str(), bench.gpu() ? "\"cuda\"" : "\"host\"",
-              quoted(bench.device.name).c_str(), quoted(driver_name(bench)).c_str(),
-              quoted(cpu_name()).c_str(), usable_cpus(), bench.full ? "true" : "false",
-              json_list(results, ",\n ").c_str());
 }
 
 void show_progress(const std::string& line) {

@@ -1,4 +1,4 @@
-// Results as text and as JSON.
+// Results as text.
 #pragma once
 
 #include <cstdio>
@@ -7,11 +7,14 @@
 
 namespace bench {
 
+std::string cpu_name();
+std::string driver_name(const session& bench);
+
 void print_machine(std::FILE* to, const session& bench);
 void print_result(std::FILE* to, const result& done);
-void print_summary(std::FILE* to, const std::vector<result>& results);
 
-std::string json_of(const session& bench, const std::vector<result>& results);
+// What was missed, failed or skipped, where the two builds' reports differ, and the totals.
+void print_summary(std::FILE* to, const session& bench, const std::vector<result>& results);
 
 // One line on stderr that each call replaces, if stderr is a terminal. "" clears it.
 void show_progress(const std::string& line);

@@ -53,7 +53,8 @@ struct columns {
   }
 };
 
-// A peer that reads columns. They are its caller's own form of the list, so making them is untimed.
+// A peer that takes columns. Its users would keep their lists in that form, so making them is
+// not timed.
 template <typename size_type, typename call>
 contender columns_peer(const char* name, session& bench, workload& load, const call& run) {
   auto lists = std::make_shared<columns<size_type>>();
@@ -77,6 +78,33 @@ bool is_word_aligned(const cbx_chunk& chunk) {
   return (bits | chunk.size) % 16 == 0;
 }
 
+contender cub_peer(session& bench, workload& load) {
+  const auto count = static_cast<uint32_t>(load.chunks().size());
+  const size_t column = count * sizeof(void*);
+  cudaStream_t stream = bench.cuda_stream();
+  size_t needed = 0;
+  require(launch_cub_copy(nullptr, needed, nullptr, nullptr, nullptr, count, stream));
+  const buffer scratch = bench.buffers.allocate(needed, CBX_SPACE_DEVICE);
+  const buffer uploaded = bench.buffers.allocate(3 * column, CBX_SPACE_DEVICE);
+  return columns_peer<uint32_t>("CUB", bench, load, [=](auto& lists) {
+    size_t scratch_size = needed;
+    require(launch_cub_copy(scratch.get(), scratch_size, upload(lists.srcs, uploaded.get(), stream),
+                            upload(lists.dsts, uploaded.get() + column, stream),
+                            upload(lists.sizes, uploaded.get() + 2 * column, stream), count,
+                            stream));
+  });
+}
+
+contender kernel_peer(const char* name, decltype(&launch_plain_copy) launch, session& bench,
+                      workload& load) {
+  const size_t count = load.chunks().size();
+  const buffer uploaded = bench.buffers.allocate(count * sizeof(cbx_chunk), CBX_SPACE_DEVICE);
+  cudaStream_t stream = bench.cuda_stream();
+  return load.entry(name, false, stream, [=, &load] {
+    require(launch(upload(load.chunks(), uploaded.get(), stream), count, stream));
+  });
+}
+
 }  // namespace
 
 contender loop_peer(session& bench, workload& load) {
@@ -98,10 +126,12 @@ contender loop_peer(session& bench, workload& load) {
   });
 }
 
-bool has_batch_call(const session& bench) { return bench.gpu() && find_batch_call() != nullptr; }
+bool has_batch_call(const session& bench) {
+  return bench.gpu() && bench.stream() != nullptr && find_batch_call() != nullptr;
+}
 
 contender batch_peer(session& bench, workload& load) {
-  // The orders of a plain cbx call, and of cudaMemcpyAsync.
+  // The source is read when cudaMemcpyAsync and a plain cbx call would read it.
   const auto order = load.form().way.src == CBX_SPACE_PAGEABLE ? batch_attributes::during_call
                                                                : batch_attributes::stream_order;
   const auto run = [order, call = find_batch_call(), stream = bench.stream()](auto& lists) {
@@ -119,30 +149,13 @@ contender batch_peer(session& bench, workload& load) {
   return columns_peer<size_t>("batch", bench, load, run);
 }
 
-contender cub_peer(session& bench, workload& load) {
-  const auto count = static_cast<uint32_t>(load.chunks().size());
-  const size_t column = count * sizeof(void*);
-  cudaStream_t stream = bench.cuda_stream();
-  size_t needed = 0;
-  require(launch_cub_copy(nullptr, needed, nullptr, nullptr, nullptr, count, stream));
-  const buffer scratch = bench.buffers.allocate(needed, CBX_SPACE_DEVICE);
-  const buffer uploaded = bench.buffers.allocate(3 * column, CBX_SPACE_DEVICE);
-  return columns_peer<uint32_t>("CUB", bench, load, [=](auto& lists) {
-    size_t scratch_size = needed;
-    require(launch_cub_copy(scratch.get(), scratch_size, upload(lists.srcs, uploaded.get(), stream),
-                            upload(lists.dsts, uploaded.get() + column, stream),
-                            upload(lists.sizes, uploaded.get() + 2 * column, stream), count,
-                            stream));
-  });
+bool suits_word_kernels(const workload& load) {
+  return load.form().way.touches(CBX_SPACE_PINNED) &&
+         std::all_of(load.chunks().begin(), load.chunks().end(), is_word_aligned);
 }
 
-contender plain_kernel_peer(session& bench, workload& load) {
-  const size_t count = load.chunks().size();
-  const buffer uploaded = bench.buffers.allocate(count * sizeof(cbx_chunk), CBX_SPACE_DEVICE);
-  cudaStream_t stream = bench.cuda_stream();
-  return load.entry("plain", false, stream, [=, &load] {
-    require(launch_plain_copy(upload(load.chunks(), uploaded.get(), stream), count, stream));
-  });
+contender server_peer(session& bench, workload& load) {
+  return kernel_peer("server", launch_server_copy, bench, load);
 }
 
 contender limit_peer(session& bench, direction way, size_t bytes) {
@@ -169,12 +182,22 @@ std::vector<contender> list_peers(session& bench, workload& load) {
   const shape& form = load.form();
   if (bench.gpu() && !form.way.touches(CBX_SPACE_PAGEABLE) && form.size <= UINT32_MAX) {
     peers.push_back(cub_peer(bench, load));
-    if (form.way.touches(CBX_SPACE_PINNED) &&
-        std::all_of(load.chunks().begin(), load.chunks().end(), is_word_aligned)) {
-      peers.push_back(plain_kernel_peer(bench, load));
+    if (suits_word_kernels(load)) {
+      peers.push_back(kernel_peer("plain", launch_plain_copy, bench, load));
     }
   }
   return peers;
+}
+
+void warm_up_peers(session& bench) {
+  for (const direction& way : all_directions) {
+    workload load(bench, {way, 4, 256 * kib});
+    for (const contender& peer : list_peers(bench, load)) {
+      peer.prepare();
+      peer.run();
+      bench.synchronize(peer.stream);
+    }
+  }
 }
 
 }  // namespace bench

@@ -1,4 +1,5 @@
-// The ways to move a list without cbx. Each workload must outlive its contenders.
+// The peers: ways to move a list without cbx. They run on the session's stream, as cbx does. Each
+// workload must outlive its contenders.
 #pragma once
 
 #include "harness/workload.hpp"
@@ -8,14 +9,14 @@ namespace bench {
 // "loop": one cudaMemcpyAsync a chunk, or one memcpy with no GPU.
 contender loop_peer(session& bench, workload& load);
 
-// "batch": the driver's batch call, where it has one.
+// "batch": the driver's batch call, where it has one. The legacy default stream refuses it.
 bool has_batch_call(const session& bench);
 contender batch_peer(session& bench, workload& load);
 
-// "CUB" and "plain" upload the caller's lists in the timed part. Neither reaches pageable memory,
-// and the plain kernel needs 16-byte alignment.
-contender cub_peer(session& bench, workload& load);
-contender plain_kernel_peer(session& bench, workload& load);
+// "server": the kernel of inference servers, with its list uploaded in the timed part. It needs
+// pinned memory on one side, and chunks of aligned 16-byte words.
+bool suits_word_kernels(const workload& load);
+contender server_peer(session& bench, workload& load);
 
 // "limit": one contiguous copy of `bytes`, with pinned memory as its host side.
 contender limit_peer(session& bench, direction way, size_t bytes);
@@ -23,7 +24,11 @@ contender limit_peer(session& bench, direction way, size_t bytes);
 // "launch": an empty kernel.
 contender launch_peer(session& bench);
 
-// All of these that can move the list, but the limit and the launch.
+// Those that can move the list, of "loop", "batch", "CUB" (cub::DeviceMemcpy::Batched) and "plain"
+// (a kernel with one block for each chunk).
 std::vector<contender> list_peers(session& bench, workload& load);
+
+// Loads every peer's code, so that a peer that is timed once does not pay for that.
+void warm_up_peers(session& bench);
 
 }  // namespace bench

@@ -5,8 +5,9 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "harness/copy_row.hpp"
+#include "harness/json.hpp"
 #include "harness/output.hpp"
+#include "harness/peers.hpp"
 #include "harness/selection.hpp"
 #include "tools/tune.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 constexpr int exit_skipped = 77;
 
 void print_heading(std::FILE* to, const std::string& name) {
-  const char* summary = "lists from the command line";
+  const char* summary = "workloads from the command line";
   for (const family* group : families()) {
     summary = name == group->name ? group->summary : summary;
   }
@@ -28,15 +29,18 @@ result run_row(session& bench, const chosen_row& chosen, const std::string& sett
   done.family = chosen.family;
   done.name = chosen.what.name;
   done.settings = settings;
+  const double start = now_us();
   const variant changed(bench, settings);
+  bench.judged = bench.gpu() && bench.with_peers && chosen.what.targets;
   try {
     chosen.what.run(bench, done);
+    if (bench.judged && !done.timings.empty()) {
+      chosen.what.targets(done);
+    }
   } catch (const std::exception& error) {
     done.error = error.what();
   }
-  if (!bench.gpu()) {
-    done.verdicts.clear();
-  }
+  done.seconds = (now_us() - start) / 1e6;
   return done;
 }
 
@@ -48,7 +52,9 @@ std::vector<result> run_rows(session& bench, const request& asked,
     const variant refused_now_if_bad(bench, settings);
   }
   print_machine(log, bench);
-  warm_up_peers(bench);
+  if (bench.with_peers) {
+    warm_up_peers(bench);
+  }
   std::vector<result> results;
   std::string heading;
   for (const chosen_row& chosen : rows) {
@@ -60,7 +66,8 @@ std::vector<result> run_rows(session& bench, const request& asked,
       const result& done = results.emplace_back(run_row(bench, chosen, settings));
       bench.reuse_peer_times = true;
       show_progress("");
-      if (!asked.quiet || done.falls_short() || !done.error.empty() || !done.skipped.empty()) {
+      const bool quiet = asked.quiet || (asked.reports && !asked.against.empty());
+      if (!quiet || done.falls_short() || !done.error.empty() || !done.skipped.empty()) {
         if (heading != chosen.family) {
           print_heading(log, heading = chosen.family);
         }
@@ -68,7 +75,7 @@ std::vector<result> run_rows(session& bench, const request& asked,
       }
     }
   }
-  print_summary(log, results);
+  print_summary(log, bench, results);
   return results;
 }
 
@@ -94,11 +101,12 @@ int serve(const request& asked) {
     }
     return 0;
   }
-  session bench(asked.full);
-  bench.with_peers = !asked.no_peers;
-  if (!bench.gpu() && (asked.check || asked.tune)) {
+  session bench(asked);
+  if (bench.on_host() && (asked.check || asked.tune || !asked.against.empty())) {
     std::fprintf(stderr, "cbx-bench: skipped: %s needs a GPU, and cbx runs on its host back end\n",
-                 asked.check ? "--check" : "--tune");
+                 asked.check  ? "--check"
+                 : asked.tune ? "--tune"
+                              : "--against");
     return exit_skipped;
   }
   if (asked.tune) {

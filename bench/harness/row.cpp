@@ -28,49 +28,57 @@ std::vector<const family*> families() {
   return all;
 }
 
-const timing* result::find(const std::string& contender) const {
+row outside_check(row original) {
+  original.in_check = false;
+  return original;
+}
+
+row on_legacy_stream(row original) {
+  original.name += " on the legacy stream";
+  original.run = [run = original.run](session& bench, result& out) {
+    bench.use_stream(stream_kind::legacy);
+    run(bench, out);
+  };
+  return original;
+}
+
+const timing* result::find(const std::string& contender, const std::string& beside) const {
   const timing* best = nullptr;
   for (const timing& time : timings) {
     const bool is_driver = contender == "driver" && (time.name == "loop" || time.name == "batch");
-    if ((time.name == contender || is_driver) && (best == nullptr || time.us < best->us)) {
+    if ((time.name == contender || is_driver) && time.beside == beside &&
+        (best == nullptr || time.us < best->us)) {
       best = &time;
     }
   }
   return best;
 }
 
-void result::expect_faster(const std::string& ours, const std::string& peer, double factor) {
-  if (const timing* theirs = find(peer)) {
-    const double ratio = theirs->us / at(ours).us;
-    verdicts.push_back({text("%s %g x faster than %s", ours.c_str(), factor, peer.c_str()), ratio,
-                        ratio >= factor});
-  }
-}
-
-void result::expect_within(const std::string& ours, const std::string& peer, double factor,
-                           double plus_us) {
-  if (const timing* theirs = find(peer)) {
-    const double us = at(ours).us;
-    verdicts.push_back({text("%s at most %g x %s%s", ours.c_str(), factor, peer.c_str(),
-                             plus_us > 0 ? text(" + %g us", plus_us).c_str() : ""),
-                        us / theirs->us, us <= factor * theirs->us + plus_us});
-  }
-}
-
-void result::expect_at_most(const std::string& what, double measured, double bound) {
-  verdicts.push_back({text("%s at most %g", what.c_str(), bound), measured, measured <= bound});
-}
-
-void result::expect_at_least(const std::string& what, double measured, double bound) {
-  verdicts.push_back({text("%s at least %g", what.c_str(), bound), measured, measured >= bound});
-}
-
-const timing& result::at(const std::string& contender) const {
-  const timing* found = find(contender);
+const timing& result::at(const std::string& contender, const std::string& beside) const {
+  const timing* found = find(contender, beside);
   if (found == nullptr) {
     throw std::logic_error("the row has no timing named " + contender);
   }
   return *found;
+}
+
+void result::expect_faster(const std::string& ours, const std::string& peer, double factor) {
+  const double ratio = at(peer).us / at(ours).us;
+  verdicts.push_back({text("%s %.3g x faster than %s", ours.c_str(), factor, peer.c_str()), ratio,
+                      ratio >= factor});
+}
+
+void result::expect_within(const timing& ours, const std::string& peer, double factor,
+                           double plus_us) {
+  const double peer_us = at(peer, ours.beside).us;
+  std::string target = text("%s at most %.3g x %s", ours.name.c_str(), factor, peer.c_str());
+  target += plus_us > 0 ? text(" + %g us", plus_us) : "";
+  target += ours.beside.empty() ? "" : " beside " + ours.beside;
+  verdicts.push_back({target, ours.us / peer_us, ours.us <= factor * peer_us + plus_us});
+}
+
+void result::expect_at_most(const std::string& what, double measured, double bound) {
+  verdicts.push_back({text("%s at most %g", what.c_str(), bound), measured, measured <= bound});
 }
 
 bool result::falls_short() const {

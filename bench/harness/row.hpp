@@ -1,19 +1,20 @@
-// How rows join cbx-bench. A new file in rows/ needs no other edit:
+// Rows, their results, and how they join cbx-bench. A row is one workload: a function that measures
+// it, and optionally one that judges the result. A new file in rows/ needs no other edit:
 //
 //   std::vector<row> rows() {
-//     return {{"4096 x 4 KiB", [](session& bench, result& out) {
-//       out.timings = bench.race({{.name = "cbx", .ours = true, .stream = bench.stream(), ...},
-//                                 {.name = "peer", ...}});
-//       out.expect_faster("cbx", "peer", 3);
-//     }}};
+//     return {{"4096 x 4 KiB",
+//              [](session& bench, result& out) {
+//                out.timings = race(bench, {{.name = "cbx", .ours = true, ...}, {.name = "peer"}});
+//              },
+//              [](result& out) { out.expect_faster("cbx", "peer", 3); }}};
 //   }
 //   const family registered{"name", "what its rows show", runs::in_check, rows};
 //
 // Files named rows/*.cu are compiled by nvcc and linked in, and rows/*.cmake are included, for
-// peers that need more. Targets are judged only on a GPU.
+// peers that need more. Rows are judged only on a GPU.
 #pragma once
 
-#include "harness/session.hpp"
+#include "harness/race.hpp"
 
 namespace bench {
 
@@ -39,36 +40,39 @@ struct result {
   std::vector<timing> timings;
   std::vector<figure> figures;
   std::vector<verdict> verdicts;
-  std::string skipped;  // why, if the row could not run. Leaves the exit status alone
+  std::string skipped;  // why the row, or a part of it, could not run. Leaves the exit status alone
   std::string error;    // what the row threw
+  double seconds = 0;   // that the row took, with its set-up and checks
 
   // "driver" is the faster of "loop" and "batch". Null if there is no such timing.
-  const timing* find(const std::string& contender) const;
-  const timing& at(const std::string& contender) const;  // throws instead
+  const timing* find(const std::string& contender, const std::string& beside = {}) const;
+  const timing& at(const std::string& contender, const std::string& beside = {}) const;  // throws
 
-  // These two judge nothing if the peer did not run.
+  // These throw if a contender did not run, so that no target passes for want of a peer.
   void expect_faster(const std::string& ours, const std::string& peer, double factor);
-  void expect_within(const std::string& ours, const std::string& peer, double factor,
+  void expect_within(const timing& ours, const std::string& peer, double factor,
                      double plus_us = 0);
-
   void expect_at_most(const std::string& what, double measured, double bound);
-  void expect_at_least(const std::string& what, double measured, double bound);
 
   bool falls_short() const;
 };
 
+using judge = std::function<void(result&)>;
+
 struct row {
   std::string name;
   std::function<void(session&, result&)> run;
+  judge targets = {};
+  bool in_check = true;  // false keeps a row that has targets out of a plain --check
 };
 
 enum class runs {
-  by_default,  // with no arguments, and in --check
-  in_check,
-  on_request  // only with --rows or --all
+  by_default,  // with no arguments; those with targets in --check too
+  in_check,    // those with targets
+  on_request   // only with --rows or --all
 };
 
-// Defining one at namespace scope registers it.
+// A named group of rows. Defining one at namespace scope registers it.
 struct family {
   family(const char* name, const char* summary, runs when, std::vector<row> (*rows)());
 
@@ -80,5 +84,11 @@ struct family {
 
 // Ordered by `when`, then by name.
 std::vector<const family*> families();
+
+// The same row, left out of a plain --check.
+row outside_check(row original);
+
+// The same row with cbx and its peers on the legacy default stream.
+row on_legacy_stream(row original);
 
 }  // namespace bench

@@ -14,6 +14,7 @@ struct chosen_row {
 std::vector<chosen_row> choose_rows(const request& asked);
 
 // While it lives, the settings and options in words such as "CBX_THREADS=4 route=kernel" hold.
+// They apply to the linked build alone, except stream=, which moves every contender.
 class variant {
  public:
   variant(session& bench, const std::string& words);

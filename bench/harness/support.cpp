@@ -38,6 +38,28 @@ std::string size_text(size_t bytes) {
   return text("%zu %s", bytes, unit);
 }
 
+std::vector<std::string> split(const std::string& words, const char* separators) {
+  std::vector<std::string> parts;
+  for (size_t end = 0, begin = 0;
+       (begin = words.find_first_not_of(separators, end)) != words.npos;) {
+    end = words.find_first_of(separators, begin);
+    parts.push_back(words.substr(begin, end - begin));
+  }
+  return parts;
+}
+
+uint32_t index_of(const std::string& word, const std::vector<std::string>& choices) {
+  const auto found = std::find(choices.begin(), choices.end(), word);
+  if (found == choices.end()) {
+    std::string listed;
+    for (const std::string& choice : choices) {
+      listed += (listed.empty() ? "" : ", ") + choice;
+    }
+    throw std::invalid_argument("'" + word + "' is not one of " + listed);
+  }
+  return static_cast<uint32_t>(found - choices.begin());
+}
+
 size_t parse_size(const std::string& words) {
   std::string plain;
   for (const char letter : words) {
@@ -74,6 +96,11 @@ void require(cudaError_t status) {
 double now_us() {
   const auto since_start = std::chrono::steady_clock::now().time_since_epoch();
   return std::chrono::duration<double, std::micro>(since_start).count();
+}
+
+double median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return samples.at(samples.size() / 2);
 }
 
 unsigned usable_cpus() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace bench {
 namespace {
@@ -13,8 +14,8 @@ constexpr size_t odd_destination = 3;
 size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
 // Where a seeded shuffle of [0, count) puts `index`. It needs no table, so ten million chunks are
-// laid out in parallel: each round is one-to-one on a power of two, and results past `count` go
-// round again.
+// laid out in parallel. The mixing permutes the numbers below the next power of two, and is
+// repeated until the result is below `count`.
 size_t shuffled(size_t index, size_t count, uint64_t seed) {
   const size_t mask = std::bit_ceil(count) - 1;
   const int shift = std::popcount(mask) / 2 + 1;
@@ -42,59 +43,90 @@ size_t slot_size(const shape& form, size_t size) {
   return round_up(needed, form.smallest != 0 ? 256 : form.odd ? 16 : 1);
 }
 
-// The slots of one side: two for each chunk, of its size, in shuffled order.
-class slots {
- public:
-  slots(const shape& form, uint64_t seed) : form_(form), seed_(seed) {
-    if (form.count == 1) {  // One range, which a spare slot would only double.
-      span_ = slot_size(form, form.size);
-    } else if (form.smallest == 0) {
-      span_ = 2 * form.count * slot_size(form, form.size);
-    } else {
-      offsets_.resize(2 * form.count);
-      for (size_t place = 0; place < offsets_.size(); ++place) {
-        const size_t slot = shuffled(place, offsets_.size(), seed);
-        offsets_[slot] = span_;
-        span_ += slot_size(form, size_of(form, slot % form.count));
-      }
-    }
+std::byte* element_of(const cbx_view& view, size_t index) {
+  auto* at = static_cast<std::byte*>(view.data);
+  for (size_t axis = 0; axis < view.rank; index /= view.shape[axis++]) {
+    at += static_cast<ptrdiff_t>(index % view.shape[axis]) * view.strides[axis];
   }
-
-  size_t span() const { return round_up(span_, 8); }
-
-  size_t offset(size_t index) const {
-    if (form_.count == 1) {
-      return 0;
-    }
-    return offsets_.empty() ? shuffled(index, 2 * form_.count, seed_) * slot_size(form_, form_.size)
-                            : offsets_[index];
-  }
-
- private:
-  shape form_;
-  uint64_t seed_;
-  size_t span_ = 0;
-  std::vector<size_t> offsets_;
-};
+  return at;
+}
 
 }  // namespace
 
+// Where the chunks of one side lie.
+class workload::slots {
+ public:
+  slots(const shape& form, uint32_t space, uint64_t seed)
+      : seed_(seed), chunks_in_tensor_(form.count / form.tensors) {
+    const bool dense = form.dense && space != CBX_SPACE_DEVICE;
+    const size_t given = space == CBX_SPACE_DEVICE ? form.device_pitch : form.host_pitch;
+    in_order_ = dense || form.kind == layout::view || form.count == 1;
+    pitch_ = slot_size(form, form.size) * (form.kind == layout::view ? 2 : 1);
+    pitch_ = dense ? form.size : given != 0 ? given : pitch_;
+    if (form.smallest == 0) {
+      span_ = form.tensors * in_tensor() * pitch_;
+    } else {
+      offsets_.resize(in_tensor());
+      for (size_t place = 0; place < offsets_.size(); ++place) {
+        const size_t slot = in_order_ ? place : shuffled(place, offsets_.size(), seed);
+        const size_t size = size_of(form, slot % form.count);
+        offsets_[slot] = span_;
+        span_ += dense ? size : slot_size(form, size);
+      }
+    }
+    span_ = round_up(span_ + (form.odd && (dense || given != 0) ? odd_destination : 0), 8);
+  }
+
+  size_t span() const { return span_; }
+  size_t pitch() const { return pitch_; }
+
+  // The slots of each tensor. A list or a view counts as one tensor.
+  size_t in_tensor() const { return chunks_in_tensor_ * (in_order_ ? 1 : 2); }
+
+  // The slot, within its tensor, of the tensor's chunk number `index`.
+  size_t slot(size_t index) const {
+    return in_order_ ? index : shuffled(index, in_tensor(), seed_);
+  }
+
+  size_t offset(size_t index) const {
+    if (!offsets_.empty()) {
+      return offsets_[index];
+    }
+    return (index / chunks_in_tensor_ * in_tensor() + slot(index % chunks_in_tensor_)) * pitch_;
+  }
+
+ private:
+  uint64_t seed_;
+  size_t chunks_in_tensor_;
+  bool in_order_ = false;
+  size_t pitch_ = 0;
+  size_t span_ = 0;
+  std::vector<size_t> offsets_;  // only if the sizes vary
+};
+
 std::string shape::name() const {
-  const std::string sizes = (smallest != 0 ? size_text(smallest) + " to " : "") + size_text(size);
-  return text("%s%s %zu x %s%s%s", way.name, cold ? " cold" : "", count, sizes.c_str(),
-              odd ? " odd addresses" : "", separate ? " separate allocations" : "");
+  std::string words = kind == layout::view ? "view " : kind == layout::indexed ? "indexed " : "";
+  words += text("%s%s ", way.name, cold ? " cold" : "");
+  words += kind == layout::indexed ? text("%zu x ", tensors) : "";
+  words += text("%zu x ", count / tensors);
+  words += (smallest != 0 ? size_text(smallest) + " to " : "") + size_text(size);
+  words += host_pitch != 0 ? " host pitch " + size_text(host_pitch) : "";
+  words += device_pitch != 0 ? " device pitch " + size_text(device_pitch) : "";
+  return words + (dense ? " dense" : "") + (odd ? " odd addresses" : "") +
+         (separate ? " separate allocations" : "");
 }
 
 workload::workload(session& bench, const shape& form)
     : buffers_(bench.buffers), form_(form), chunks_(form.count) {
-  const slots from(form, 1);
-  const slots to(form, 2);
-  span_ = to.span();
+  const slots from(form, form.way.src, 1);
+  const slots to(form, form.way.dst, 2);
+  dst_span_ = to.span();
   if (form.cold) {
-    cold_span_ = std::max(bench.gpu() ? gib : 64 * mib, form.count * slot_size(form, form.size));
+    cold_span_ =
+        std::max(bench.on_host() ? 64 * mib : gib, form.count * slot_size(form, form.size));
   }
-  source_ = buffers_.source(form.way.src, std::max(span_, cold_span_));
-  destination_ = buffers_.destination(form.way.dst, span_);
+  source_ = buffers_.source(form.way.src, std::max(from.span(), cold_span_));
+  destination_ = buffers_.destination(form.way.dst, dst_span_);
   const size_t dst_shift = form.odd ? odd_destination : 0;
   parallel_for(form.count, form.count * 64, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index) {
@@ -111,6 +143,53 @@ workload::workload(session& bench, const shape& form)
       chunk.dst = separate_.back().get() + dst_shift;
     }
   }
+  if (form.kind == layout::view) {
+    describe_view(to, from);
+  } else if (form.kind == layout::indexed) {
+    describe_tensors(to, from);
+  }
+}
+
+workload::workload(session& bench, const direction& way, size_t dst_span, size_t src_span)
+    : buffers_(bench.buffers),
+      form_{way, 0, 0, layout::view},
+      dst_span_(dst_span),
+      source_(buffers_.source(way.src, src_span)),
+      destination_(buffers_.destination(way.dst, dst_span)) {}
+
+void workload::add_views(const cbx_view& dst, const cbx_view& src) {
+  dst_views_.push_back(dst);
+  src_views_.push_back(src);
+  const size_t count =
+      std::accumulate(dst.shape, dst.shape + dst.rank, size_t{1}, std::multiplies());
+  for (size_t index = 0; index < count; ++index) {
+    chunks_.push_back({element_of(dst, index), element_of(src, index), dst.element_size});
+  }
+  bytes_ += count * dst.element_size;
+}
+
+void workload::describe_view(const slots& to, const slots& from) {
+  const auto view = [&](void* first, const slots& side) {
+    return cbx_view{first, form_.size, 1, {form_.count}, {static_cast<ptrdiff_t>(side.pitch())}};
+  };
+  dst_views_ = {view(chunks_[0].dst, to)};
+  src_views_ = {view(const_cast<void*>(chunks_[0].src), from)};
+}
+
+void workload::describe_tensors(const slots& to, const slots& from) {
+  for (size_t tensor = 0; tensor < form_.tensors; ++tensor) {
+    const auto start = [&](const slots& side, size_t shift) {
+      return tensor * side.in_tensor() * side.pitch() + (form_.odd ? shift : 0);
+    };
+    tensors_.push_back({destination() + start(to, odd_destination),
+                        source() + start(from, odd_source), form_.size, to.pitch(), from.pitch(),
+                        to.in_tensor(), from.in_tensor()});
+  }
+  for (const slots* side : {&to, &from}) {
+    for (size_t index = 0; index < form_.count / form_.tensors; ++index) {
+      indices_.push_back(static_cast<int32_t>(side->slot(index)));
+    }
+  }
 }
 
 void workload::draw_cold_sources() {
@@ -124,7 +203,7 @@ void workload::draw_cold_sources() {
 }
 
 void workload::blank() {
-  buffers_.blank(destination_.get(), span_, form_.way.dst);
+  buffers_.blank(destination_.get(), dst_span_, form_.way.dst);
   if (form_.separate) {
     buffers_.count_wrong_and_blank(chunks_, source_.get(), form_.way.dst);
   }
@@ -132,7 +211,7 @@ void workload::blank() {
 
 size_t workload::count_wrong() {
   const size_t in_chunks = buffers_.count_wrong_and_blank(chunks_, source_.get(), form_.way.dst);
-  return in_chunks + buffers_.count_written(destination_.get(), span_, form_.way.dst);
+  return in_chunks + buffers_.count_written(destination_.get(), dst_span_, form_.way.dst);
 }
 
 contender workload::entry(std::string name, bool ours, cbx_stream stream,

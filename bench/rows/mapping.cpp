@@ -8,7 +8,7 @@
 #include <random>
 #include <utility>
 
-#include "harness/row.hpp"
+#include "harness/targets.hpp"
 
 namespace bench {
 namespace {
@@ -51,11 +51,12 @@ struct mapper {
   std::string name;
   std::function<void()> map;
   std::function<void()> unmap;
+  std::function<cbx_report(bool round_trip)> report = {};  // of the map, or else of the unmap
 };
 
 constexpr uint32_t alignment = 8;
 
-mapper by_cbx(const variables& all, cbx_stream stream) {
+mapper by_cbx(const library& build, const variables& all, cbx_stream stream) {
   struct state {
     std::vector<cbx_variable> list;
     std::vector<void*> addresses;
@@ -67,15 +68,28 @@ mapper by_cbx(const variables& all, cbx_stream stream) {
     kept->list.push_back({one, all.size, alignment, CBX_MAP_TOFROM, CBX_POINTER_HOST});
   }
   kept->addresses.resize(kept->list.size());
-  return {"cbx",
-          [=] {
-            require(cbx_map(kept->list.data(), kept->list.size(), nullptr, stream,
+  const auto map = [=, &build](const cbx_options* options) {
+    build.require(build.map(kept->list.data(), kept->list.size(), options, stream,
                             kept->addresses.data(), &kept->table, &kept->mapping));
-          },
-          [=] { require(cbx_unmap(kept->mapping, nullptr, stream)); }};
+  };
+  const auto unmap = [=, &build](const cbx_options* options) {
+    build.require(build.unmap(kept->mapping, options, stream));
+  };
+  const auto report = [=](bool round_trip) {
+    cbx_report written{};
+    written.struct_size = sizeof written;
+    cbx_options options{};
+    options.struct_size = sizeof options;
+    options.report = &written;
+    map(round_trip ? nullptr : &options);
+    unmap(round_trip ? &options : nullptr);
+    return written;
+  };
+  return {build.label("cbx"), [=] { map(nullptr); }, [=] { unmap(nullptr); }, report};
 }
 
-// Allocate, one upload; a download for each variable, free.
+// What libgomp asks of the driver. To map: an allocation and one upload. To unmap: a download for
+// each variable, and a free.
 mapper by_driver_calls(const variables& all) {
   const auto packed = std::make_shared<std::vector<uint8_t>>(all.pointers.size() * all.size);
   const auto block = std::make_shared<void*>();
@@ -122,30 +136,25 @@ std::optional<mapper> by_libgomp(variables& all) {
                       begin(0, count, all.pointers.data(), sizes.data(), kinds.data());
                     },
                     end};
-  // It falls back on the host without a word.
+  // Without its offload plugin libgomp silently maps nothing.
   peer.map();
   const bool offloads = present(all.pointers.front(), 0) != 0;
   peer.unmap();
   return offloads ? std::optional(peer) : std::nullopt;
 }
 
-struct mapping_row {
-  size_t count;
-  size_t size;
-  double round_trip_factor;  // 0: only the map is timed
-};
-
-void measure(session& bench, const mapping_row& form, result& out) {
-  if (!bench.gpu()) {
-    out.skipped = "needs a GPU";
-    return;
+void measure_mapping(session& bench, size_t count, size_t size, bool round_trip, result& out) {
+  variables all(count, size);
+  std::vector<mapper> mappers;
+  mappers.reserve(bench.libraries.size() + 2);
+  for (const library& build : bench.libraries) {
+    mappers.push_back(by_cbx(build, all, bench.stream()));
   }
-  variables all(form.count, form.size);
-  std::vector<mapper> mappers{by_cbx(all, bench.stream()), by_driver_calls(all)};
-  if (const auto peer = by_libgomp(all)) {
-    mappers.push_back(*peer);
-  } else {
-    mappers.back().name += " (libgomp has no offload here)";
+  if (bench.gpu()) {
+    mappers.push_back(by_driver_calls(all));
+    if (const auto peer = by_libgomp(all)) {
+      mappers.push_back(*peer);
+    }
   }
 
   // What a timed map leaves open is closed, untimed, before the next contender runs.
@@ -160,7 +169,7 @@ void measure(session& bench, const mapping_row& form, result& out) {
     const auto run = [&] {
       one.map();
       open = &one;
-      if (form.round_trip_factor != 0) {
+      if (round_trip) {
         close();
       }
     };
@@ -179,32 +188,35 @@ void measure(session& bench, const mapping_row& form, result& out) {
                           .run = run,
                           .prepare = close,
                           .count_wrong = count_wrong});
+    if (one.report) {
+      contenders.back().report = [&] { return one.report(round_trip); };
+    }
   }
-  out.count = form.count;
-  out.bytes = form.count * form.size;
-  out.timings = bench.race(contenders);
+  out.count = count;
+  out.bytes = count * size;
+  out.timings = race(bench, contenders);
   close();
-
-  const std::string& peer = mappers.back().name;
-  if (form.round_trip_factor != 0) {
-    out.expect_faster("cbx", peer, form.round_trip_factor);
-  } else {
-    out.figures = {{"cbx to return", out.at("cbx").return_us, "us"},
-                   {peer + " to return", out.at(peer).return_us, "us"}};
-    out.expect_at_most("cbx's time to return over that of " + peer,
-                       out.at("cbx").return_us / out.at(peer).return_us, 1);
+  for (const timing& time : out.timings) {
+    if (!round_trip && !time.report) {
+      out.figures.push_back({time.name + " to return", time.return_us, "us"});
+    }
   }
 }
 
+row mapping_row(size_t count, size_t size, bool round_trip,
+                const std::vector<usual_times>& usual = {}) {
+  return {
+      text("%s %zu x %zu B", round_trip ? "map and unmap" : "map", count, size),
+      [=](session& bench, result& out) { measure_mapping(bench, count, size, round_trip, out); },
+      holds_its_speed(usual), round_trip};
+}
+
+// The usual times are those of docs/mapping.md. libgomp is often missing, and nearly all of its
+// round trip is the driver's calls, so those stand in for it.
 std::vector<row> mapping_rows() {
-  std::vector<row> all;
-  for (const mapping_row form :
-       {mapping_row{16, 32, 0}, {256, 64, 0}, {16, 32, 6}, {256, 64, 40}}) {
-    all.push_back({text("%s %zu x %zu B", form.round_trip_factor != 0 ? "map and unmap" : "map",
-                        form.count, form.size),
-                   [form](session& bench, result& out) { measure(bench, form, out); }});
-  }
-  return all;
+  return {mapping_row(16, 32, false), mapping_row(256, 64, false),
+          mapping_row(16, 32, true, {{"cbx", 19.3, "driver calls", 163, room::cpu}}),
+          mapping_row(256, 64, true, {{"cbx", 43.3, "driver calls", 2472, room::cpu}})};
 }
 
 const family mapping{"mapping", "variables mapped and unmapped, beside libgomp", runs::in_check,

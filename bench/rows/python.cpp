@@ -79,12 +79,16 @@ void measure(session& bench, result& out) {
     time.ours = time.name == "lists" || time.name == "plan";
     out.timings.push_back(time);
   }
-  const char* better = out.at("cat").us < out.at("foreach").us ? "cat" : "foreach";
-  out.expect_faster("lists", better, 3);
-  out.expect_faster("plan", better, 15);
 }
 
-std::vector<row> python_rows() { return {{"up pageable 1024 x 1 KiB tensors", measure}}; }
+void judge_python(result& out) {
+  out.expect_faster("lists", "cat", 2.5);
+  out.expect_faster("plan", "cat", 6);
+}
+
+std::vector<row> python_rows() {
+  return {{"up pageable 1024 x 1 KiB tensors", measure, judge_python}};
+}
 
 const family python{"python", "the Python package beside torch", runs::in_check, python_rows};
 

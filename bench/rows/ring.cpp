@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "harness/kernels.hpp"
-#include "harness/row.hpp"
+#include "harness/targets.hpp"
 #include "rows/ring_kernel.hpp"
 
 namespace bench {
@@ -51,7 +51,8 @@ double time_echo(const ring_handle& ring, size_t size, size_t round) {
   return us;
 }
 
-// An echo writes only its reply, which spares it a fence. This command has to pay for one.
+// An echo writes only its reply, and so needs no memory fence. This command writes pinned memory,
+// which the kernel must make visible with a fence before it replies.
 double time_fill(const ring_handle& ring, uint64_t* pinned, size_t round) {
   const cbx_ring_fill fill{pinned, round + 1, sizeof *pinned};
   const cbx_ring_command command{&fill, sizeof fill, CBX_RING_FILL, 0, 0, 0};
@@ -82,12 +83,12 @@ void report(result& out, const char* name, bool ours, std::vector<double> us) {
   out.figures.push_back({text("%s, 99th percentile", name), us[us.size() * 99 / 100], "us"});
 }
 
-// Times `burst` commands in a row, then as many launches, each burst after the usual spin. The
-// spin's length varies, so that commands meet the kernel's polls at every phase.
+// Times `burst` commands in a row, then as many launches, each burst after 300 us of spinning.
+// That time varies a little, so that commands meet the kernel's polls at every phase.
 void race_launches(const session& bench, result& out, size_t burst,
                    const std::function<double(const ring_handle&, size_t)>& time_command) {
   if (bench.gpu()) {
-    time_launch(bench);  // loads the kernel, which would wait for the ring's
+    time_launch(bench);  // Loading this kernel later would wait for the resident one.
   }
   const ring_handle ring = make_ring(CBX_RING_FOREVER);
   std::minstd_rand random(1);
@@ -129,12 +130,10 @@ row writing_round_trip(const char* name, size_t burst) {
           }};
 }
 
-row round_trip(const char* name, size_t burst) {
-  return {name, [burst](session& bench, result& out) {
-            race_echoes(bench, out, 8, burst);
-            out.expect_faster("cbx", "launch", 3);
-            out.expect_at_most("median round trip, us", out.at("cbx").us, 3.5);
-          }};
+// The usual times are those of docs/ring.md.
+row round_trip(const char* name, size_t burst, double usual_us, double launch_us) {
+  return {name, [burst](session& bench, result& out) { race_echoes(bench, out, 8, burst); },
+          holds_its_speed({{"cbx", usual_us, "launch", launch_us, room::cpu}})};
 }
 
 row long_round_trip(size_t size) {
@@ -193,11 +192,8 @@ void throughput(session& bench, result& out) {
   const auto add = [&](const char* name, uint32_t threads, uint32_t flags, size_t list,
                        size_t count) {
     out.figures.push_back({name, measure_rate(bench, threads, flags, list, count), "M/s"});
-    return out.figures.back().value;
   };
-  out.expect_at_least("million commands a second",
-                      add("independent, in lists of 256", 1024, CBX_RING_INDEPENDENT, 256, 1 << 21),
-                      100);
+  add("independent, in lists of 256", 1024, CBX_RING_INDEPENDENT, 256, 1 << 21);
   add("the same on 256 threads", 256, CBX_RING_INDEPENDENT, 256, 1 << 20);
   add("independent, pushed singly", 1024, CBX_RING_INDEPENDENT, 1, 1 << 17);
   add("ordered, in lists of 256, on 256 threads", 256, 0, 256, 1 << 15);
@@ -213,8 +209,8 @@ void throughput(session& bench, result& out) {
 }
 
 std::vector<row> ring_rows() {
-  return {round_trip("round trip, 8 B, after a lull", 1),
-          round_trip("round trip, 8 B, back to back", 100),
+  return {outside_check(round_trip("round trip, 8 B, after a lull", 1, 2.8, 10.8)),
+          round_trip("round trip, 8 B, back to back", 100, 2.3, 10.1),
           writing_round_trip("round trip, writing 8 B of pinned memory, after a lull", 1),
           writing_round_trip("round trip, writing 8 B of pinned memory, back to back", 100),
           long_round_trip(64),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "harness/copy_row.hpp"
+#include "harness/calls.hpp"
 #include "harness/output.hpp"
 #include "harness/peers.hpp"
 
@@ -17,13 +17,15 @@ using entrant = std::function<contender(session&, workload&)>;
 double time_us(session& bench, const shape& form, const entrant& enter) {
   show_progress("measuring " + form.name());
   workload load(bench, form);
-  const double us = bench.race({enter(bench, load)}).front().us;
+  const double us = race(bench, {enter(bench, load)}).front().us;
   show_progress("");
   return us;
 }
 
 entrant through_cbx(const call& how) {
-  return [how](session& bench, workload& load) { return cbx_entry(bench, load, how); };
+  return [how](session& bench, workload& load) {
+    return cbx_entry(bench, bench.libraries.front(), load, how);
+  };
 }
 
 double each_further_us(session& bench, const direction& way, const entrant& enter) {
@@ -56,7 +58,8 @@ std::string measure_costs(session& bench, bool has_kernel) {
   return costs;
 }
 
-// The smallest value within 3% of the fastest: more would take from the program for nothing.
+// Picks the smallest value within 3% of the fastest. More blocks or threads would take the GPU or
+// the CPUs from the program for no gain.
 void tune_count(session& bench, const char* setting, const std::vector<unsigned>& values,
                 const std::vector<shape>& forms, const call& how) {
   std::vector<double> times;

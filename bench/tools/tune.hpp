@@ -1,3 +1,4 @@
+// cbx-bench --tune.
 #pragma once
 
 #include "harness/session.hpp"

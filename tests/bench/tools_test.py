@@ -3,8 +3,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -47,6 +49,27 @@ class Bench(unittest.TestCase):
         self.assertEqual(len(set(names)), 5 * (8 * 7 - 6))
         self.assertIn("grid/down pinned 65536 x 4 KiB", names)
 
+    def test_the_check_is_a_short_list_without_the_grid(self):
+        names = run("cbx-bench", "--list", "--check").stdout.splitlines()
+        self.assertIn(len(set(names)), range(35, 50))
+        families = {name.split("/")[0] for name in names}
+        self.assertEqual(
+            families, {"copy", "busy", "mapping", "python", "ring", "shapes", "streams"}
+        )
+
+    def test_own_views_and_indexed_blocks_move_the_right_bytes(self):
+        for words, names in [
+            ("view odd plan", ["cbx", "plan"]),
+            ("view dense device-pitch=1000", ["cbx"]),
+            ("tensors=3 odd device-indices plan", ["cbx", "device indices", "plan"]),
+            ("indexed dense odd", ["cbx"]),
+            ("host-pitch=101 odd device-list legacy", ["cbx", "device list"]),
+        ]:
+            with self.subTest(words):
+                for row in self.rows("--no-peers", "-c", f"up-pinned,down-pinned 30 101 {words}"):
+                    self.assertEqual(row["bytes"], 3030)
+                    self.assertEqual([t["name"] for t in row["timings"]], names)
+
     def test_own_lists_run_in_every_combination(self):
         rows = self.rows("--copy", "up-pinned,device 3,100 33,1K odd promised")
         self.assertEqual([row["bytes"] for row in rows], [99, 3072, 3300, 102400] * 2)
@@ -69,6 +92,16 @@ class Bench(unittest.TestCase):
             (["--copy", "device 0 1"], "1 byte"),
             (["--copy", "device 1 4X"], "4X"),
             (["--copy", "device 1 99999999999999999999"], "not a size"),
+            (["--copy", "device 1 1 sparse"], "sparse"),
+            (["--copy", "device 10 1-8 view"], "only a list"),
+            (["--copy", "device 10 8 tensors=3"], "multiple"),
+            (["--copy", "device 10 8 tensors=0"], "multiple"),
+            (["--copy", "device 10 8 device-pitch=7"], "pitch"),
+            (["--copy", "device 10 8 cold plan"], "cold"),
+            (["--copy", "device 10 8 view device-list"], "for lists"),
+            (["--copy", "up-pageable 10 8 device-list"], "pageable"),
+            (["--against", "/no/such/libcbx.so.1"], "/no/such/libcbx.so.1"),
+            (["--against", ""], "no file"),
             (["--with", "CBX_THREDS=2"], "CBX_THREDS"),
             (["--with", "route=teleport"], "teleport"),
             (["--json", "/no/such/folder/out.json"], "/no/such/folder"),
@@ -80,6 +113,51 @@ class Bench(unittest.TestCase):
                 self.assertIn(named, done.stderr)
 
 
+class Against(unittest.TestCase):
+    """On the stand-in driver, which serves --reports since that needs no CUDA runtime."""
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.other = shutil.copy(os.environ["BUILT_LIBRARY"], f"{folder.name}/libcbx.so.1")
+
+    def compare(self, *arguments, **environment):
+        options = ["--reports", "--against", self.other, "--json"]
+        done = run("cbx-bench", *arguments, *options, **environment)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stderr, json.loads(done.stdout)["rows"]
+
+    def test_every_kind_of_call_agrees_with_a_copy_of_the_library(self):
+        copies = ["promised plan device-list", "view plan", "tensors=4 plan device-indices"]
+        copies = [f"up-pinned 64 100 {words}" for words in copies]
+        text, rows = self.compare("--rows", "mapping", "--copy", *copies)
+        self.assertIn("0 of 13 reports differ", text)
+        for row in rows:
+            for ours, other in zip(row["timings"][::2], row["timings"][1::2], strict=True):
+                self.assertEqual(other["name"], "other " + ours["name"])
+                self.assertNotEqual(other["report"]["routes"], 0)
+
+    def test_each_library_has_its_own_settings(self):
+        variants = ["defaults", "CBX_ROUTE=async", "route=async"]
+        text, rows = self.compare("--copy", "up-pinned 64 100 plan", "--with", *variants)
+        self.assertIn("4 of 6 reports differ", text)
+        self.assertIn("[CBX_ROUTE=async]: plan: routes kernel -> async, transfers 0 -> ", text)
+        differences = [row["timings"][0]["report_difference"] for row in rows]
+        self.assertEqual([bool(each) for each in differences], [False, True, True])
+
+    def test_a_planted_fault_stays_out_of_the_other_library(self):
+        # The planted function sends the last chunk in a call of its own.
+        preload = os.environ["FAULTS_LIBRARY"]
+        text, _ = self.compare("--copy", "up-pinned 64 100", LD_PRELOAD=preload)
+        self.assertIn("routes kernel -> async", text)
+
+    def test_the_linked_library_and_strangers_are_refused(self):
+        for path, named in [("BUILT_LIBRARY", "a copy of it"), ("FAULTS_LIBRARY", "is no libcbx")]:
+            done = run("cbx-bench", "--reports", "--against", os.environ[path])
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(named, done.stderr)
+
+
 class Faults(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -88,7 +166,8 @@ class Faults(unittest.TestCase):
             os._exit(77)
 
     def test_one_wrong_byte_fails_the_run(self):
-        for fault, wrong_rows in [("none", 0), ("short", 3), ("long", 3), ("shifted", 3)]:
+        faults = {"none": 0, "slow": 0, "short": 3, "long": 3, "shifted": 3}
+        for fault, wrong_rows in faults.items():
             with self.subTest(fault):
                 lists = "up-pageable,down-pinned,device 50 100 odd"
                 preload = os.environ["FAULTS_LIBRARY"]
