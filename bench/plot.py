@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Draws bandwidth against chunk size for cbx, each peer and the limit.
+"""Draws cbx-bench's results: bandwidth against chunk size, or what copies cost the compute.
 
-cbx-bench --rows sweep --json sweep.json
-bench/plot.py sweep.json bandwidth.png
+cbx-bench --rows sweep busy --json results.json
+bench/plot.py results.json bandwidth.png
+bench/plot.py --busy results.json busy.png
 """
 
 import argparse
@@ -16,11 +17,14 @@ from typing import Any, NamedTuple
 try:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.ticker import FixedLocator
 except ImportError:
     sys.exit("plot.py needs matplotlib: pip install matplotlib")
 
 # For each contender, the GB/s at each chunk size.
 Curves = dict[str, dict[int, float]]
+# For each contender, the GB/s and the compute's slowdown in each workload.
+Points = dict[str, list[tuple[float, float]]]
 
 
 class Style(NamedTuple):
@@ -39,6 +43,8 @@ STYLES = {
     "batch": Style("cudaMemcpyBatchAsync", "#0072b2", "D"),
     "CUB": Style("CUB", "#009e73", "^"),
     "plain": Style("one block a chunk", "#cc79a7", "v"),
+    "server": Style("two blocks of 1,024 threads", "#e69f00", "P"),
+    "other cbx": Style("another build of cbx", "#999999", "o"),
     "memcpy": Style("memcpy loop", "#56b4e9", "s"),
 }
 
@@ -48,6 +54,8 @@ TITLES = {
     "down pageable": "device to pageable",
     "down pinned": "device to pinned",
 }
+
+LOOPS = {"m=4096": "bound by arithmetic", "m=32": "bound by memory"}
 
 
 def read_panels(rows: list[dict[str, Any]]) -> dict[str, Curves]:
@@ -118,22 +126,90 @@ def draw(results: dict[str, Any], panels: dict[str, Curves]) -> Figure:
     return figure
 
 
+def read_busy_panels(rows: list[dict[str, Any]]) -> dict[tuple[str, str], Points]:
+    """Returns the points for each loop and direction, under the first settings that ran."""
+    panels: dict[tuple[str, str], Points] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        direction = next((name for name in TITLES if name in row["name"]), None)
+        if direction is None or row["settings"] != rows[0]["settings"]:
+            continue
+        for timing in row["timings"]:
+            if timing["slowdown"] is not None:
+                name = "other cbx" if timing["name"].startswith("other ") else timing["name"]
+                points = panels[timing["beside"], direction]["cbx" if timing["ours"] else name]
+                points.append((row["bytes"] / timing["us"] / 1000, timing["slowdown"]))
+    return dict(panels)
+
+
+def draw_busy_panel(axes: Axes, points: Points) -> None:
+    for name, style in STYLES.items():
+        if name in points:
+            speeds, slowdowns = zip(*points[name], strict=True)
+            axes.plot(
+                speeds,
+                slowdowns,
+                label=style.label,
+                color=style.colour,
+                marker=style.marker or "*",
+                linestyle="",
+                alpha=0.85,
+                zorder=style.width + 2,
+            )
+    # Linear near zero, where the good points lie, and logarithmic above.
+    axes.set_yscale("symlog", linthresh=10)
+    axes.yaxis.set_major_locator(FixedLocator([-10, 0, 5, 10, 20, 50, 100, 200, 500, 1000]))
+    axes.yaxis.set_major_formatter("{x:g}%")
+    axes.minorticks_off()
+    axes.grid(color="0.9")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw_busy(results: dict[str, Any], panels: dict[tuple[str, str], Points]) -> Figure:
+    directions = [name for name in TITLES if any(name == way for _, way in panels)]
+    figure = Figure(figsize=(max(3.2 * len(directions), 8), 6.8), layout="constrained")
+    grid = figure.subplots(len(LOOPS), len(directions), sharex=True, sharey=True, squeeze=False)
+    legend = {}
+    for line, (loop, bound) in zip(grid, LOOPS.items(), strict=True):
+        line[0].set_ylabel(f"slowdown of compute\n{bound} ({loop})")
+        for axes, direction in zip(line, directions, strict=True):
+            draw_busy_panel(axes, panels.get((loop, direction), {}))
+            legend.update({drawn.get_label(): drawn for drawn in axes.get_lines()})
+    for top, bottom, direction in zip(grid[0], grid[-1], directions, strict=True):
+        top.set_title(TITLES[direction])
+        bottom.set(xlabel="GB/s of the copy", xlim=(0, None))
+    title = f"{results['device']}. A point is one workload; lower right is better."
+    figure.legend(
+        handles=list(legend.values()),
+        loc="outside lower center",
+        ncols=len(legend) if len(directions) > 3 else 3,
+        frameon=False,
+        title=title,
+    )
+    return figure
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("results", type=Path, help="what cbx-bench --json wrote")
     parser.add_argument("picture", type=Path, help="a .png, .svg or .pdf file to write")
+    parser.add_argument(
+        "--busy", action="store_true", help="draw copy speed against the compute's slowdown"
+    )
     arguments = parser.parse_args()
     try:
         results = json.loads(arguments.results.read_text(encoding="utf-8"))
         panels = read_panels(results["rows"])
+        busy_panels = read_busy_panels(results["rows"]) if arguments.busy else {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         sys.exit(f"cannot read {arguments.results} as cbx-bench's JSON: {error}")
-    if not panels:
-        sys.exit(f"{arguments.results} has no sweep: run cbx-bench --rows sweep --json FILE")
+    if not (busy_panels if arguments.busy else panels):
+        family = "busy" if arguments.busy else "sweep"
+        sys.exit(f"{arguments.results} has nothing to draw: run cbx-bench --rows {family} --json")
     try:
-        draw(results, panels).savefig(arguments.picture, dpi=130)
+        figure = draw_busy(results, busy_panels) if arguments.busy else draw(results, panels)
+        figure.savefig(arguments.picture, dpi=130)
     except (OSError, ValueError) as error:
         sys.exit(f"cannot write {arguments.picture}: {error}")
 
