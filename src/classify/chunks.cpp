@@ -1,12 +1,31 @@
 #include "classify/chunks.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
+
+constinit std::mutex turn_to_ask;
+
+// About how many pages hold the start of a chunk, judging by a sample.
+[[gnu::hot]] std::size_t pages_of(chunk_span chunks, role which) {
+  constexpr std::size_t samples = 32;
+  const std::size_t stride = divide_up(chunks.size(), samples);
+  address low = last_address;
+  address high = 0;
+  for (std::size_t i = 0; i < chunks.size(); i += stride) {
+    if (chunks[i].size != 0) {
+      const address at = address_of(which == role::dst ? chunks[i].dst : chunks[i].src);
+      low = std::min(low, at);
+      high = std::max(high, at);
+    }
+  }
+  return low <= high ? std::min(chunks.size(), (high - low) >> page_shift) : chunks.size();
+}
 
 [[gnu::hot]] page_trust trust_for(role which, chunk_span chunks, const request& asked,
                                   const capabilities& caps) {
@@ -22,19 +41,7 @@ namespace {
   if (has_hidden_registrations()) {
     return page_trust::none;
   }
-  constexpr std::size_t samples = 32;
-  const std::size_t stride = divide_up(chunks.size(), samples);
-  address low = last_address;
-  address high = 0;
-  for (std::size_t i = 0; i < chunks.size(); i += stride) {
-    if (chunks[i].size != 0) {
-      low = std::min(low, address_of(chunks[i].src));
-      high = std::max(high, address_of(chunks[i].src));
-    }
-  }
-  const bool dense = low <= high && ((high - low) >> page_shift) < chunks.size() / 2;
-
-  return dense ? page_trust::all_edges : page_trust::edges;
+  return pages_of(chunks, which) < chunks.size() / 2 ? page_trust::all_edges : page_trust::edges;
 }
 
 }  // namespace
@@ -102,15 +109,16 @@ namespace {
   access_resolver dst(map, role::dst, asked, rules, trust_for(role::dst, chunks, asked, caps));
   access_resolver src(map, role::src, asked, rules, trust_for(role::src, chunks, asked, caps));
   // Where the GPU reaches pageable memory, managed memory may be an ordinary mapping.
-  if (chunks.size() >= tuning::vma_list_chunks && !caps.pageable_access) {
-    for (access_resolver* finder : {&dst, &src}) {
-      if (finder->trust() == page_trust::whole) {
-        finder->trust_vmas(std::nullopt);
-      } else if (finder->trust() != page_trust::none && stream) {
-        finder->trust_vmas(stream);
+  if (chunks.size() >= tuning::vma_list_pages && !caps.pageable_access) {
+    for (const auto& [resolver, which] : {std::pair(&dst, role::dst), std::pair(&src, role::src)}) {
+      const bool any_time = resolver->trust() == page_trust::whole;
+      if ((any_time || (resolver->trust() != page_trust::none && stream)) &&
+          pages_of(chunks, which) >= tuning::vma_list_pages) {
+        resolver->trust_vmas(any_time ? std::nullopt : stream);
       }
     }
   }
+  std::unique_lock turn(turn_to_ask, std::defer_lock);
   const chunk* const end = chunks.data() + chunks.size();
   const chunk* stop = chunks.data();
   for (const chunk* at = stop; at != end;) {
@@ -131,6 +139,9 @@ namespace {
           continue;
         }
       }
+    }
+    if (!turn && map.questions() >= tuning::questions_before_turns) {
+      turn.lock();
     }
     add_slowly(*at, names[static_cast<std::size_t>(at - chunks.data())], dst, src);
     ++at;

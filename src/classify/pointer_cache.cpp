@@ -45,6 +45,7 @@ constinit std::atomic<bool> any_hidden{false};
 }
 
 [[gnu::hot]] void pointer_cache::start_list(std::size_t chunks) {
+  questions_ = 0;
   if (std::exchange(pages_touched_, false)) {
     epoch_ = (epoch_ + flag_bits + 1) % page_size;
     if (epoch_ == 0) {
@@ -84,6 +85,7 @@ region* pointer_cache::first_after(address at) const {
 }
 
 [[gnu::hot]] region pointer_cache::ask(address at) {
+  ++questions_;
   region found = context_->region_at(at);
   // A graph's own allocations get their memory at launch, and until then look pageable.
   if (found.kind == space::pageable && capturing_ && !host_can_read(at)) {
@@ -102,6 +104,7 @@ region* pointer_cache::first_after(address at) const {
 [[gnu::hot]] bool pointer_cache::edge_is_free(address page) {
   std::uint64_t& slot = slot_of(page);
   if ((slot & edge_asked) == 0) {
+    ++questions_;
     slot |= edge_asked | (context_->is_pageable(page) ? edge_free : 0);
   }
   return (slot & edge_free) != 0;

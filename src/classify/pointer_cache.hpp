@@ -32,6 +32,8 @@ class pointer_cache final : public boundaries {
   // Pageable memory has no range, and nor has device memory that a graph has yet to map.
   [[nodiscard]] region find(address at, page_trust trust);
   address end_of(address at) override;
+  // How often the driver has been asked about the present list.
+  [[nodiscard]] std::size_t questions() const { return questions_; }
   [[nodiscard]] context& target() const { return *context_; }
 
   // True if an earlier `find` with this trust would call the whole page pageable.
@@ -79,6 +81,7 @@ class pointer_cache final : public boundaries {
   context* context_ = nullptr;
   bool capturing_ = false;
 
+  std::size_t questions_ = 0;
   std::uint64_t epoch_ = 0;
   bool pages_touched_ = false;
   std::size_t slots_dirty_ = 0;  // those that may hold any epoch

@@ -16,8 +16,14 @@ namespace cbx::impl::tuning {
 
 // The driver may get a list of up to this many chunks as it is, so it is asked about each pointer.
 inline constexpr std::size_t exact_list_chunks = 3;
-// In a list shorter than this, asking Linux for a virtual memory area costs more than it saves.
-inline constexpr std::size_t vma_list_chunks = 512;
+// Linux is asked for a virtual memory area once a list spans this many pages. That takes about 5
+// microseconds, where the driver takes 0.25 for each page.
+inline constexpr std::size_t vma_list_pages = 24;
+// Queries, of 1.6 microseconds each, that a new event in an idle stream is given to complete.
+inline constexpr unsigned idle_event_queries = 8;
+// After this many questions about one list, threads take turns to ask the driver. Questions from 16
+// threads at once cost 0.7 microseconds each overall, and 0.2 in turns.
+inline constexpr std::size_t questions_before_turns = 64;
 // Linux is asked once this many pageable addresses have each needed a look-up.
 inline constexpr std::size_t look_ups_before_vma = 4;
 // Once this many chunks have each needed a look-up, the rest are likely to, and are checked in

@@ -24,17 +24,21 @@ TEST_CASE(
     "[memory][cuda]") {
   constexpr std::size_t page = 4096;
   constexpr std::size_t size = 16;
-  const std::size_t count = GENERATE(24U, 300U, 3000U);
-  // Whatever holds up the legacy stream holds up a blocking one too.
-  const bool through_legacy = GENERATE(false, true);
+  const std::size_t count = GENERATE(24U, 300U, 9000U);
+  // The legacy stream and the blocking ones hold each other up.
+  const auto [own, held_in] =
+      GENERATE(std::pair(stream_kind::non_blocking, stream_kind::non_blocking),
+               std::pair(stream_kind::blocking, stream_kind::legacy),
+               std::pair(stream_kind::per_thread, stream_kind::legacy),
+               std::pair(stream_kind::legacy, stream_kind::blocking));
   // The last three chunks lie across a page's edge, and a registration covers them.
   const std::size_t end = (count * size / page + 2) * page + size;
   const std::size_t begin = end - count * size;
   buffer dst(memory::device, end);
   buffer src(memory::pageable, end - size + page);  // whole pages, so it starts on one
   const cleanup registered = src.register_part(end - 3 * size, 3 * size);
-  const stream in(through_legacy ? stream_kind::blocking : stream_kind::non_blocking);
-  const stream legacy(stream_kind::legacy);
+  const stream in(own);
+  const stream other(held_in);
 
   copy_list pageable;
   copy_list pinned;
@@ -47,9 +51,9 @@ TEST_CASE(
     pinned.add(dst, at, src, at, size);
     all.add(dst, at, src, at, size);
   }
-  INFO(count << " chunks, held through the legacy stream: " << through_legacy);
+  INFO(count << " chunks, " << name_of(own) << " stream, held by " << name_of(held_in));
   start_afresh(in);
-  gate held(through_legacy ? legacy : in);
+  gate held(own == held_in ? in : other);
   all.copy({}, in);
   pageable.expect();
   src.scramble();
@@ -57,6 +61,30 @@ TEST_CASE(
   held.open();
   in.sync();
   CHECK(all.mismatch() == all_well);
+}
+
+TEST_CASE("a sparse pageable list costs few questions on every kind of idle stream",
+          "[memory][stand_in]") {
+  const std::size_t count = GENERATE(256U, 1500U);
+  buffer dst(memory::device, count * 64);
+  buffer src(memory::pageable, count * 4096);
+  copy_list list;
+  for (const std::size_t i : shuffled(count)) {
+    list.add(dst, i * 64, src, i * 4096, 64);
+  }
+  const auto questions = [&](stream_kind kind, std::uint32_t order) {
+    const stream in(kind);
+    stand_in_controls().finish_all_work();
+    const std::uint64_t before = stand_in_controls().calls_of("cuPointerGetAttributes");
+    list.verify({order}, in);
+    return stand_in_controls().calls_of("cuPointerGetAttributes") - before;
+  };
+  // This order needs no idle stream. Before Linux 6.11 it too asks about every page.
+  const std::uint64_t least = questions(stream_kind::non_blocking, CBX_ORDER_DURING_CALL);
+  for (const stream_kind kind : stream_kinds()) {
+    INFO(name_of(kind) << " stream");
+    CHECK(questions(kind, CBX_ORDER_AUTO) <= least + 8);
+  }
 }
 
 TEST_CASE("a few device chunks among thousands of pageable ones", "[memory]") {

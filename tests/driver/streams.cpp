@@ -189,7 +189,11 @@ void submit(const std::shared_ptr<stream>& to, operation next) {
   } else {
     check_not_capturing(*to);
     add_implicit_order(*to, next);
-    enqueue(to, std::move(next));
+    // An event in a stream that has nothing to wait for is complete at once.
+    const bool is_bare = !is_work && !next.work && !next.ready && !next.keeps && next.after.empty();
+    if (!is_bare || !to->queue.empty()) {
+      enqueue(to, std::move(next));
+    }
   }
   driver().work_queued += is_work ? 1 : 0;
 }

@@ -38,13 +38,32 @@ bool cuda_context::stream_done(cbx_stream stream) {
   return is_done(api_, api_.stream_query(as_stream(stream)), "cuStreamQuery");
 }
 
-// Work in any other kind of stream also waits for work in other streams, which a query may not see.
 bool cuda_context::is_idle(cbx_stream stream) {
+  // A query of the legacy stream sees the work of every stream that it would wait for.
+  if (const bool done = stream_done(stream); !done || is_legacy(stream)) {
+    return done;
+  }
   unsigned flags = 0;
   if (!is_default(stream)) {
     api_.check(api_.stream_get_flags(as_stream(stream), &flags), "cuStreamGetFlags");
   }
-  return (flags & CU_STREAM_NON_BLOCKING) != 0 && stream_done(stream);
+  if ((flags & CU_STREAM_NON_BLOCKING) != 0) {
+    return true;
+  }
+  // A blocking stream also waits for the legacy stream, which a query does not see and a new event
+  // does. Asking the legacy stream itself would invalidate any capture in a blocking stream.
+  const auto destroy = [this](cbx_event event) {
+    const relaxed_capture relaxed(api_, std::nothrow);
+    api_.event_destroy(as_event(event));
+  };
+  const std::unique_ptr<void, decltype(destroy)> event(create_event(), destroy);
+  record_event(event.get(), stream);
+  for (unsigned asked = 0; asked < tuning::idle_event_queries; ++asked) {
+    if (event_done(event.get())) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void cuda_context::sync_stream(cbx_stream stream) {
