@@ -58,7 +58,7 @@ std::string measure_costs(session& bench, bool has_kernel) {
   return costs;
 }
 
-// Picks the smallest value within 3% of the fastest. More blocks or threads would take the GPU or
+// Picks the smallest value within 3% of the fastest. More threads would take
 // the CPUs from the program for no gain.
 void tune_count(session& bench, const char* setting, const std::vector<unsigned>& values,
                 const std::vector<shape>& forms, const call& how) {
@@ -86,11 +86,7 @@ void tune_count(session& bench, const char* setting, const std::vector<unsigned>
 void tune(session& bench) {
   std::printf("# cbx settings for %s with %u CPUs\n", bench.device.name, usable_cpus());
   const bool has_kernel = (bench.device.routes & (1U << CBX_ROUTE_KERNEL)) != 0;
-  if (has_kernel) {
-    tune_count(bench, "CBX_KERNEL_BLOCKS", {4, 8, 12, 16, 24, 32, 48, 64, 96, 128},
-               {{up_pinned, 4096, 4 * kib}, {down_pinned, 4096, 4 * kib}, {up_pinned, 16384, 512}},
-               kernel_call);
-  }
+
   const std::string costs = measure_costs(bench, has_kernel);
   require(cbx_setting_set("CBX_COSTS", costs.c_str()));
   std::printf("export CBX_COSTS=\"%s\"\n", costs.c_str());

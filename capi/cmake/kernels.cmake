@@ -1,8 +1,8 @@
-# cbx_embed_kernels(<target> <symbol> <file.cu>)
+# cbx_embed_kernels(<target> <symbol> <file.cu> [LIGHT])
 #
 # Compiles a file to a fat binary and adds it to <target> as `extern "C" const unsigned char
 # <symbol>[]`. The image has machine code for each of CBX_ARCHITECTURES and PTX for the last, which
-# later GPUs compile when they load it.
+# later GPUs compile when they load it. With LIGHT, check_light.cmake checks the kernels' resources.
 
 function(cbx_gencode_flags out)
   set(architectures ${CBX_ARCHITECTURES})
@@ -23,9 +23,13 @@ function(cbx_embed_kernels target symbol source)
   set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin")
   set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c")
   cbx_gencode_flags(gencode)
+  if(ARGN STREQUAL "LIGHT")
+    set(check "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_light.cmake" --)
+  endif()
   add_custom_command(
     OUTPUT "${fatbin}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -std=c++17 -O3 ${gencode} --threads 0
+    COMMAND ${check}
+            "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -std=c++17 -O3 ${gencode} --threads 0
             -Wno-deprecated-gpu-targets "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
             "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
             "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/include"

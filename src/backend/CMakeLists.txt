@@ -10,5 +10,5 @@ target_sources(cbx_internals PRIVATE
   residents.cpp)
 
 add_library(cbx_copy_image OBJECT)
-cbx_embed_kernels(cbx_copy_image cbx_copy_fatbin kernels/kernels.cu)
+cbx_embed_kernels(cbx_copy_image cbx_copy_fatbin kernels/kernels.cu LIGHT)
 target_sources(cbx_internals PRIVATE $<TARGET_OBJECTS:cbx_copy_image>)

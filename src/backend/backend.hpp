@@ -100,7 +100,7 @@ class context {
 
   // Loads every kernel of an image, once. Returns why this driver cannot run it, or "".
   [[nodiscard]] virtual const std::string& load(const kernel_image& image) = 0;
-  virtual void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
+  virtual void launch(const kernel& which, const launch_grid& grid, const void* argument,
                       cbx_stream stream) = 0;
 
   // This context's `context_state`, which back ends know nothing about.

@@ -8,6 +8,12 @@ namespace cbx::impl {
 
 struct kernel_image;
 
+struct launch_grid {
+  unsigned blocks;
+  unsigned threads;     // in each block
+  bool urgent = false;  // starts ahead of other streams' blocks that are still waiting for room
+};
+
 struct kernel {
   const kernel_image* image;
   const char* name;

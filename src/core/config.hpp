@@ -34,7 +34,7 @@ struct config {
   std::size_t coalesce_max_gap = 0;
   std::size_t staging_limit = 0;
   int threads = 0;
-  unsigned kernel_blocks = 0;
+  unsigned kernel_blocks = 0;  // 0 is auto
   costs cost;
 };
 

@@ -40,6 +40,10 @@ std::string apply_threads(std::string_view text, config& target) {
 }
 
 std::string apply_blocks(std::string_view text, config& target) {
+  if (lowered(trimmed(text)) == "auto") {
+    target.kernel_blocks = 0;
+    return "auto";
+  }
   target.kernel_blocks = static_cast<unsigned>(parse_count(text, 1, 256));
   return std::to_string(target.kernel_blocks);
 }
@@ -114,8 +118,11 @@ constexpr std::array table{
             "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
             "share of the CPUs, at most 8.",
             apply_threads},
-    setting{"CBX_KERNEL_BLOCKS", "32", true,
-            "Thread blocks that the kernel uses to copy across the bus, 1 to 256.", apply_blocks},
+    setting{
+        "CBX_KERNEL_BLOCKS", "auto", true,
+        "How much of the GPU a kernel uses to copy across the bus: 1 to 256 units of 512 threads. "
+        "auto uses a few single warps, which leave room for other kernels.",
+        apply_blocks},
     // Measured on an H200 with PCIe 5 x16.
     setting{"CBX_COSTS",
             "copy=6.8,copy_next=2.6,batch=7.1,batch_next=1.1,device_next=4.5,launch=10.8,link=54,"

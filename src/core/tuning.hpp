@@ -47,6 +47,10 @@ inline constexpr std::size_t radix_sort_items = 32;
 // megabytes a chunk.
 inline constexpr double device_copy_rate = 2050;
 inline constexpr double device_kernel_rate = 1850;
+// A kernel that crosses the bus takes a little from other kernels, and a copy engine almost
+// nothing. So the kernel's bytes are priced this much higher, and a close race goes to the copy
+// engine.
+inline constexpr double kernel_surcharge = 1.1;
 // A further download waits for no read across the bus, and costs this share of a further upload.
 inline constexpr double download_share = 0.55;
 // Microseconds to write one entry of a kernel's table and read it across the bus.
@@ -80,9 +84,34 @@ inline constexpr std::size_t batch_entries = 1024;
 
 // ---- Kernels and their tables ------------------------------------------------------------------
 
-// From this many bytes on, a chunk is moved in whole 128-byte lines of the bus: about 5% faster at
-// 4 KiB and odd addresses.
-inline constexpr std::size_t line_tile_bytes = 512;
+// A kernel keeps this many microseconds of the link's rate in flight. Less leaves the bus idle, and
+// more only slows the kernels beside it.
+inline constexpr double upload_flight_us = 2.2;
+inline constexpr double download_flight_us = 1.6;
+// The same in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
+inline constexpr std::size_t device_flight_bytes = 8 * mib;
+inline constexpr std::size_t kernel_block_flight_bytes = 32 * kib;
+// A warp can start beside a running cuBLAS block, but a new block cannot start beside the warp. So
+// a long copy is cut into launches of about this many microseconds. Beside a loop of large
+// products, 16 MiB slowed it by 13 to 18% in one launch, by 8 to 11% in two, and by 2 to 6% in
+// four. In eight the copy took twice as long, since only about 260 warps get in during one product.
+inline constexpr double launch_us = 90;
+// Short chunks need more warps for as many bytes. Across the bus they get up to this many, and
+// within the device this many on each multiprocessor.
+inline constexpr unsigned most_bus_warps = 512;
+inline constexpr unsigned most_warps_on_multiprocessor = 64;
+// Launches of more than `most_bus_warps` have blocks of this many threads, which start sooner.
+inline constexpr unsigned large_block_threads = 256;
+// The sizes in a list on the device are unknown. Across the bus it gets a launch for each so many
+// chunks of its capacity, up to a limit, and warps enough if each moves this many bytes at once.
+inline constexpr std::size_t device_list_launch_chunks = 1024;
+inline constexpr std::size_t most_device_list_launches = 8;
+inline constexpr std::size_t device_list_short_turn_bytes = 2048;
+// Chunks of uneven sizes are cut into single tiles until there would be more entries than this.
+inline constexpr std::size_t most_single_tiles = 131072;
+// A warp waits a round trip on the bus for each shape that it reads, so it is given about this
+// many.
+inline constexpr std::size_t shapes_for_a_warp = 4;
 // The GPU starts on this many entries while the CPU writes the next table, which has twice as many.
 inline constexpr std::size_t first_table_entries = 8192;
 // The largest table of a stored plan, in bytes. It lies in device memory.
@@ -113,8 +142,8 @@ inline constexpr std::size_t waves_in_flight = 6;
 
 // Host copies are listed in parts of at most this many bytes, for threads to share.
 inline constexpr std::size_t pack_part_bytes = 64 * kib;
-// Threads share rows in items of this many 16-byte words, so that rows of mixed sizes balance.
-inline constexpr std::size_t row_item_words = 256;
+// Threads share rows in items of about this many bytes, so that rows of mixed sizes balance.
+inline constexpr std::size_t row_item_weight = 4 * kib;
 // Below this many bytes, a chunk's ragged ends cost more than streaming stores save on its middle.
 inline constexpr std::size_t streaming_chunk_bytes = kib;
 // A step that writes this many bytes overflows a core's own cache, and uses streaming stores.

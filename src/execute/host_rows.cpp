@@ -58,31 +58,33 @@ void move_some(const host_rows& job, const kernels::shape& form, const kernels::
   copy_on_host(std::span(batch).first(listed), how);
 }
 
-// Moves the rows whose first word is among these items'.
+// A row weighs this many bytes more than it has.
+constexpr std::size_t row_overhead = kernels::word_size;
+
+// Moves the rows that start within these items' share of the weight.
 void move_items(const void* data, std::size_t first, std::size_t last) noexcept {
   const auto& job = *static_cast<const host_rows*>(data);
-  for_records(
-      job.records, job.records_size,
-      [&](const kernels::shape& form, const kernels::axis* inner, std::size_t /*at*/) {
-        const auto rows_before = [&](std::size_t word) -> std::uint64_t {
-          return word <= form.first_word
-                     ? 0
-                     : std::min<std::uint64_t>(
-                           form.rows, divide_up(word - form.first_word, form.words_per_row));
-        };
-        const std::uint64_t begin = rows_before(first * tuning::row_item_words);
-        if (const std::uint64_t end = rows_before(last * tuning::row_item_words); begin < end) {
-          move_some(job, form, inner, begin, end - begin);
-        }
-      });
+  std::size_t before = 0;
+  for_records(job.records, job.records_size,
+              [&](const kernels::shape& form, const kernels::axis* inner, std::size_t /*at*/) {
+                const std::size_t each = form.row_size + row_overhead;
+                const auto rows_before = [&](std::size_t item) -> std::uint64_t {
+                  const std::size_t weight = std::max(item * tuning::row_item_weight, before);
+                  return std::min<std::uint64_t>(form.rows, divide_up(weight - before, each));
+                };
+                const std::uint64_t begin = rows_before(first);
+                if (const std::uint64_t end = rows_before(last); begin < end) {
+                  move_some(job, form, inner, begin, end - begin);
+                }
+                before += form.rows * each;
+              });
 }
 
 }  // namespace
 
 shared_work host_rows::work() const {
-  // A short row weighs at least a word.
-  return {move_items, this, divide_up(words, tuning::row_item_words),
-          std::max<std::size_t>(payload, rows * kernels::word_size)};
+  return {move_items, this, divide_up(payload + rows * row_overhead, tuning::row_item_weight),
+          std::max<std::size_t>(payload, rows * row_overhead)};
 }
 
 void give_rows(host_task& task, const shape_table& table, const row_indices& indices,

@@ -17,7 +17,7 @@ struct host_rows {
   std::size_t records_size;
   kernels::index_lists lists;
   address to_host;  // added to a staged address, as the mover sees it, for the host's
-  kernels::u32 words;
+
   std::size_t payload;
   std::size_t rows;
   row_move move;
@@ -30,7 +30,7 @@ struct host_rows {
         records_size(table.records_size),
         lists(table.lists_at(address_of(bytes), indices)),
         to_host(to_host),
-        words(table.words),
+
         payload(table.payload),
         rows(table.rows),
         move(move) {}

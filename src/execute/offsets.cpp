@@ -6,12 +6,11 @@
 
 #include "core/tuning.hpp"
 #include "cpu/streaming_stores.hpp"
-#include "planner/waves.hpp"
+#include "planner/tiling.hpp"
 
 namespace cbx::impl {
 namespace {
 
-using kernels::dense_side;
 using kernels::u32;
 using kernels::word_size;
 
@@ -23,11 +22,8 @@ constexpr std::uint64_t reach = std::uint64_t{word_size} << 32;
 // The first chunk lies in the middle of what an offset can reach. A base may wrap below zero.
 address base_for(const void* first) { return (address_of(first) & ~(4 * kib - 1)) - reach / 2; }
 
-std::uint64_t forbidden_bits(access_mode how, access_mode other, std::size_t size) {
-  // Across the bus, long chunks that split lines are better served by the list kernel's tiles.
-  const bool whole_lines = !on_device(how) && on_device(other) && size >= tuning::line_tile_bytes;
-  const std::uint64_t grain = whole_lines ? 1U << kernels::line_shift : word_size;
-  return is_staged(how) ? 0 : ~(reach - 1) | (grain - 1);
+std::uint64_t forbidden_bits(access_mode how) {
+  return is_staged(how) ? 0 : ~(reach - 1) | (word_size - 1);
 }
 
 template <stores How>
@@ -69,12 +65,8 @@ bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses ba
 
 [[gnu::hot]] offset_writer::offset_writer(const step& work)
     : bases_{base_for(work.chunks.front().dst), base_for(work.chunks.front().src)},
-      forbidden_{forbidden_bits(work.dst, work.src, work.largest),
-                 forbidden_bits(work.src, work.dst, work.largest)},
-      words_per_piece_(static_cast<u32>(work.largest / word_size)),
-      dense_(is_staged(work.dst)   ? dense_side::dst
-             : is_staged(work.src) ? dense_side::src
-                                   : dense_side::neither) {}
+      forbidden_{forbidden_bits(work.dst), forbidden_bits(work.src)},
+      step_(work) {}
 
 [[gnu::hot]] bool offset_writer::may_take(const step& work) {
   kernels::word_offsets unused{};
@@ -95,13 +87,9 @@ bool write_all(chunk_span chunks, kernels::word_offsets* table, two_addresses ba
   return fits;
 }
 
-[[gnu::hot]] kernels::uniform_header offset_writer::header(std::size_t count, address slots) const {
-  return {dense_ == dense_side::dst ? slots : bases_[0],
-          dense_ == dense_side::src ? slots : bases_[1],
-          words_per_piece_,
-          words_per_piece_ * static_cast<u32>(count),
-          0,
-          dense_};
+[[gnu::hot]] kernels::list_header offset_writer::header(address slots) const {
+  return even_header(step_, is_staged(step_.dst) ? slots : bases_[0],
+                     is_staged(step_.src) ? slots : bases_[1]);
 }
 
 [[gnu::hot]] bool offset_job::operator()(std::byte* place) const {

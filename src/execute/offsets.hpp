@@ -1,9 +1,10 @@
-// Writes the uniform kernel's table, for the lists that it can take.
+// Writes a table of 32-bit offsets for chunks of one size that are whole, aligned words, as cache
+// blocks and embedding rows are. It is a third as long as the list, so it crosses the bus sooner.
 #pragma once
 
 #include <array>
 
-#include "backend/kernels/uniform.hpp"
+#include "backend/kernels/list.hpp"
 #include "cpu/thread_pool.hpp"
 #include "planner/step.hpp"
 
@@ -21,15 +22,14 @@ class offset_writer {
   [[nodiscard]] bool write(chunk_span chunks, kernels::word_offsets* table,
                            stores how) const noexcept;
 
-  // For `count` chunks, of at most `most_words`. A staged side lies end to end at `slots`.
-  [[nodiscard]] kernels::uniform_header header(std::size_t count, address slots = 0) const;
+  // A staged side lies end to end at `slots`.
+  [[nodiscard]] kernels::list_header header(address slots = 0) const;
 
  private:
   // For the destination, then the source.
   std::array<address, 2> bases_;
   std::array<std::uint64_t, 2> forbidden_;  // bits of an offset in bytes
-  kernels::u32 words_per_piece_;
-  kernels::dense_side dense_;
+  const step& step_;
 };
 
 // A `table_writer` for the offsets of some chunks. Workers share a long table.

@@ -8,17 +8,19 @@ void queue::fall_back(const step& failed, chunk_span rest) {
   execute(work);
 }
 
-void queue::launch_table(const step& work, const kernels::list_header& header,
-                         const kernels::piece* entries, address table) {
-  kernels::list_arguments arguments{header, table, {}};
-  launch(arguments, share_table(arguments, entries, blocks_for(work)));
-}
-
-[[gnu::hot]] unsigned queue::blocks_for(const step& work) const {
-  const unsigned whole_gpu = 2 * target().caps().multiprocessors;
-  return on_device(work.dst) && on_device(work.src)
-             ? whole_gpu
-             : std::min(resources_.settings.kernel_blocks, whole_gpu);
+[[gnu::hot]] void queue::launch_list(const step& work, const kernel& which,
+                                     kernels::list_header& header, std::size_t count,
+                                     std::size_t bytes) {
+  const launch_budget budget = budget_for(work);
+  const std::size_t tiles = count * header.tiles.parts;
+  const std::size_t turn_bytes = bytes / turns_for(header.tiles, tiles);
+  const std::size_t each = divide_up(tiles, budget.launches_for(bytes));
+  for (std::size_t done = 0; done < tiles; done += each) {
+    const std::size_t taken = std::min(each, tiles - done);
+    header.first_unit = static_cast<kernels::u32>(done);
+    header.end_unit = static_cast<kernels::u32>(done + taken);
+    launch(which, &header, grid_of(budget.warps_for(turns_for(header.tiles, taken), turn_bytes)));
+  }
 }
 
 void queue::with_table(const void* bytes, std::size_t size, function_ref<void(address)> use) {

@@ -40,22 +40,21 @@ class queue {
   // For a method that finds out late that it does not fit: gives what is left to its fallback.
   void fall_back(const step& failed, chunk_span rest);
 
-  virtual void launch(const kernel& which, const void* arguments, unsigned blocks,
-                      unsigned threads) = 0;
+  virtual void launch(const kernel& which, const void* arguments, const launch_grid& grid) = 0;
   template <class Arguments>
-  void launch(const Arguments& arguments, unsigned blocks) {
-    launch(kernel_for<Arguments>(), &arguments, blocks, kernels::block_threads);
+  void launch(const Arguments& arguments, unsigned warps) {
+    launch(kernel_for<Arguments>(), &arguments, grid_of(warps));
   }
-  // Shares the words in the arguments' header among as many blocks as the step may use.
+  [[nodiscard]] launch_budget budget_for(const step& work) const {
+    return {work, resources_.rules};
+  }
+
+  // Moves the `count` pieces of a list kernel's table, which have about `bytes` in all, in as many
+  // launches as the step's budget asks for.
   template <class Arguments>
-  void launch_shared(const step& work, Arguments arguments) {
-    const unsigned blocks = share_words(arguments.header, blocks_for(work));
-    launch(arguments, blocks);
+  void launch_list(const step& work, Arguments& arguments, std::size_t count, std::size_t bytes) {
+    launch_list(work, kernel_for<Arguments>(), arguments.header, count, bytes);
   }
-  // `entries` is a copy, which the host can read, of the table at `table`.
-  void launch_table(const step& work, const kernels::list_header& header,
-                    const kernels::piece* entries, address table);
-  [[nodiscard]] unsigned blocks_for(const step& work) const;
 
   // Has `write` fill `size` bytes that the GPU can read, and gives their address to `use`, which
   // launches. False, with nothing launched, if `write` fails.
@@ -72,6 +71,10 @@ class queue {
   ~queue() = default;
 
  private:
+  // `header` is the start of the kernel's arguments.
+  void launch_list(const step& work, const kernel& which, kernels::list_header& header,
+                   std::size_t count, std::size_t bytes);
+
   queue_resources resources_;
 };
 

@@ -14,11 +14,9 @@ void recorder::execute(const step& work) {
   work.how->launch(*this, work);
 }
 
-void recorder::launch(const kernel& which, const void* arguments, unsigned blocks,
-                      unsigned threads) {
+void recorder::launch(const kernel& which, const void* arguments, const launch_grid& grid) {
   const auto* const bytes = static_cast<const std::byte*>(arguments);
-  into_.steps_.back().launches.push_back(
-      {&which, blocks, threads, {bytes, bytes + which.argument_size}});
+  into_.steps_.back().launches.push_back({&which, grid, {bytes, bytes + which.argument_size}});
 }
 
 bool recorder::with_table(std::size_t size, table_writer write, function_ref<void(address)> use) {
@@ -60,7 +58,7 @@ void recording::replay(stream_queue& out) {
     for (const recorded_step& work : steps_) {
       out.result().begin(work.totals);
       for (const recorded_launch& one : work.launches) {
-        out.launch(*one.which, one.arguments.data(), one.blocks, one.threads);
+        out.launch(*one.which, one.arguments.data(), one.grid);
       }
     }
   };

@@ -14,8 +14,7 @@ class recording : public std::enable_shared_from_this<recording> {
  public:
   struct recorded_launch {
     const kernel* which;
-    unsigned blocks;
-    unsigned threads;
+    launch_grid grid;
     std::vector<std::byte> arguments;
   };
   struct recorded_step {
@@ -48,8 +47,7 @@ class recorder final : public queue {
   recorder(const queue_resources& resources, recording& into) : queue(resources), into_(into) {}
 
   void execute(const step& work) override;
-  void launch(const kernel& which, const void* arguments, unsigned blocks,
-              unsigned threads) override;
+  void launch(const kernel& which, const void* arguments, const launch_grid& grid) override;
   bool with_table(std::size_t size, table_writer write, function_ref<void(address)> use) override;
   [[nodiscard]] std::size_t largest_table() const override { return tuning::stored_table_bytes; }
   // Nothing runs while a table is written, so there is no gain in a short first one.

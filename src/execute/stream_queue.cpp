@@ -14,9 +14,9 @@ std::uint64_t stream_queue::stream_id() {
   work.how->launch != nullptr ? work.how->launch(*this, work) : work.how->run(*this, work);
 }
 
-[[gnu::hot]] void stream_queue::launch(const kernel& which, const void* arguments, unsigned blocks,
-                                       unsigned threads) {
-  target().launch(which, blocks, threads, arguments, stream_);
+[[gnu::hot]] void stream_queue::launch(const kernel& which, const void* arguments,
+                                       const launch_grid& grid) {
+  target().launch(which, grid, arguments, stream_);
   result_.note_queued();
   ++result_.report.kernel_launches;
 }

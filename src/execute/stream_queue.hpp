@@ -23,8 +23,7 @@ class stream_queue final : public queue {
 
   using queue::launch;
   using queue::with_table;
-  void launch(const kernel& which, const void* arguments, unsigned blocks,
-              unsigned threads) override;
+  void launch(const kernel& which, const void* arguments, const launch_grid& grid) override;
   bool with_table(std::size_t size, table_writer write, function_ref<void(address)> use) override;
   [[nodiscard]] std::size_t largest_table() const override { return slice_size(); }
   [[nodiscard]] std::size_t next_table_entries(std::size_t done) const override {

@@ -14,10 +14,11 @@ struct method_workspace {
   std::array<wave, tuning::waves_in_flight> waves;
   std::array<shape_table, tuning::waves_in_flight> row_tables;
   buffer<chunk> chunks;
+  buffer<kernels::piece> pieces;
   buffer<std::byte> bytes;
 
   [[nodiscard]] std::size_t memory() const {
-    return (waves[0].packs.capacity() + chunks.capacity()) * sizeof(chunk);
+    return (waves[0].packs.capacity() + chunks.capacity() + pieces.capacity()) * sizeof(chunk);
   }
 };
 

@@ -5,4 +5,5 @@ target_sources(cbx_internals PRIVATE
   row_tables.cpp
   rows.cpp
   runs.cpp
+  tiling.cpp
   waves.cpp)

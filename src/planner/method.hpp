@@ -27,6 +27,8 @@ struct plan_rules {
   address fresh_begin = 0;
   address fresh_end = 0;
   costs cost;
+  unsigned multiprocessors = 1;
+  unsigned kernel_blocks = 0;  // as in `config`
 };
 
 struct method {

@@ -32,7 +32,8 @@ inline price driver_price(const step& work, const costs& cost, bool batch) {
 
 // For a kernel whose table is in its arguments.
 inline price kernel_price(const step& work, const costs& cost) {
-  const double rate = work.crosses_bus() ? cost.kernel_link : tuning::device_kernel_rate;
+  const double rate =
+      work.crosses_bus() ? cost.kernel_link / tuning::kernel_surcharge : tuning::device_kernel_rate;
   return {cost.launch, tuning::table_entry_us, microseconds_per_byte(rate)};
 }
 

@@ -10,10 +10,7 @@ namespace {
 using kernels::u32;
 using kernels::word_size;
 
-constexpr std::size_t line_size = std::size_t{1} << kernels::line_shift;
-constexpr std::size_t line_words = line_size / word_size;
-
-std::uint64_t lowest_bit(std::uint64_t bits) { return bits & (0 - bits); }
+constexpr std::size_t line_size = kernels::line_size;
 
 template <class T>
 void append_bytes(buffer<std::byte>& bytes, const T* items, std::size_t count) {
@@ -57,41 +54,6 @@ std::size_t table_cutter::room_for_rest() const {
   return bytes_left_ + records * (sizeof(kernels::shape_record) + 2 * line_size) + lists;
 }
 
-// The largest power of two, up to a line, that divides the distances between one side's rows.
-std::uint64_t table_cutter::grain_of(const pattern& one, bool src) const {
-  std::uint64_t steps = line_size | (src ? one.form.src_stride : one.form.dst_stride);
-  for (const kernels::axis& inner : std::span(set_.axes_of(one), one.form.inner_axes)) {
-    steps |= src ? inner.src_stride : inner.dst_stride;
-  }
-  return lowest_bit(steps);
-}
-
-// Gives each row as many words as the worst aligned one needs.
-kernels::shape table_cutter::tiled(const pattern& one, address staged) const {
-  kernels::shape form = one.form;
-  form.staged = staged;
-  const bool long_rows = form.row_size >= tuning::line_tile_bytes;
-  form.tile_shift =
-      static_cast<std::uint16_t>(long_rows ? kernels::line_shift : kernels::word_shift);
-  const bool on_src = !on_device(one.src_access);
-  const std::uint64_t tile = std::uint64_t{1} << form.tile_shift;
-  const std::uint64_t grain = lowest_bit(tile | (staged_ ? form.row_size : grain_of(one, on_src)));
-  const address base = staged_ ? staged : on_src ? form.src : form.dst;
-  form.words_per_row =
-      kernels::words_of(tile - grain + base % grain, form.row_size, form.tile_shift);
-
-  if (indices_.lists.index_size == 0) {
-    const std::uint64_t cell = lowest_bit(word_size | form.row_size | grain | base |
-                                          grain_of(one, !on_src) | (on_src ? form.dst : form.src));
-    // Long rows need whole lines on the bus, which tiles give them in any case.
-    if (long_rows ? cell == word_size && (grain | base) % line_size == 0 : cell >= sizeof(u32)) {
-      form.cell_size = static_cast<std::uint16_t>(cell);
-      form.words_per_row = static_cast<u32>(form.row_size / cell);
-    }
-  }
-  return form;
-}
-
 void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
   if (index_ == patterns_.size()) {
     index_ = 0;
@@ -99,7 +61,7 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     stretch_end_ += std::min(stretch_, all_rows_ - stretch_begin_);
   }
   out.bytes.clear();
-  out.payload = out.payload_size = out.rows = out.words = 0;
+  out.payload = out.payload_size = out.rows = out.turns = 0;
   out.first_row = stretch_begin_;
   const std::size_t listed_rows = list_bytes_ != 0 ? stretch_end_ - stretch_begin_ : 0;
   out.list_size = listed_rows * indices_.lists.index_size;
@@ -108,23 +70,28 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
   while (index_ != patterns_.size()) {
     const pattern& one = patterns_[index_];
     const std::size_t at = round_up(out.payload_size, line_size);
-    kernels::shape form = tiled(one, staged_ ? staging + at : 0);
+    kernels::shape form = one.form;
+    form.staged = staged_ ? staging + at : 0;
+    form.tiles = tiling_for(form.row_size, one.src_access);
     const std::size_t records = out.bytes.size() + kernels::record_size(form);
     const std::size_t taken = at + word_size + records + lists;
-    form.first_word = static_cast<u32>(round_up(out.words, line_words));
-    if (taken > size || records > kernels::largest_shape_table || form.first_word >= most_words) {
+
+    if (taken > size || records > kernels::largest_shape_table) {
       break;
     }
     form.first_row = row_;
     form.rows = std::min({std::min(one.form.rows, stretch_end_) - row_,
                           staged_ ? (size - taken) / form.row_size : UINT64_MAX,
-                          std::uint64_t{(most_words - form.first_word) / form.words_per_row}});
+                          std::uint64_t{(most_tiles - out.turns) / form.tiles.parts}});
     if (form.rows == 0) {
       break;
     }
+    form.first_turn = out.turns;
+    form.end_turn = out.turns +=
+        static_cast<u32>(turns_for(form.tiles, form.rows * form.tiles.parts));
     append_bytes(out.bytes, &form, 1);
     append_bytes(out.bytes, set_.axes_of(one), form.inner_axes);
-    out.words = static_cast<u32>(form.first_word + form.rows * form.words_per_row);
+
     out.payload += form.rows * form.row_size;
     out.rows += form.rows;
     out.payload_size = staged_ ? round_up(at + form.rows * form.row_size, word_size) : 0;
@@ -150,20 +117,44 @@ void table_cutter::add_lists(shape_table& out) const {
   }
 }
 
-unsigned share_shapes(const shape_table& table, bool anchor_on_src, unsigned most_blocks,
-                      kernels::shape_arguments& arguments) {
-  arguments.header = {0, table.words, 0, 0, anchor_on_src};
-  arguments.table_size = static_cast<u32>(table.records_size);
-  const unsigned blocks = share_words(arguments.header, most_blocks);
-  unsigned block = 0;
-  for_records(table.bytes.data(), table.records_size,
-              [&](const kernels::shape& form, const kernels::axis* /*inner*/, std::size_t at) {
-                const std::uint64_t end = form.first_word + form.rows * form.words_per_row;
-                for (; block < blocks && block * arguments.header.words_per_block < end; ++block) {
-                  arguments.first_shape[block] = static_cast<std::uint16_t>(at / 8);
-                }
-              });
-  return blocks;
+shape_launches::shape_launches(const shape_table& table, const launch_budget& budget)
+    : table_(table),
+      budget_(budget),
+      turns_in_launch_(divide_up(table.turns, budget.launches_for(table.payload))) {}
+
+std::size_t shape_launches::skip_to(std::size_t turn, std::size_t& at) const {
+  for (std::size_t passed = 0;; ++passed) {
+    const auto& form = *reinterpret_cast<const kernels::shape*>(table_.bytes.data() + at);
+    if (turn < form.end_turn) {
+      return passed;
+    }
+    at += kernels::record_size(form);
+  }
+}
+
+unsigned shape_launches::next(kernels::shape_arguments& arguments) {
+  const std::size_t turns = std::min(turns_in_launch_, table_.turns - turn_);
+  const std::size_t warps = budget_.warps_for(turns, table_.payload / table_.turns);
+  skip_to(turn_, at_);
+  std::size_t last = at_;
+  const std::size_t shapes = 1 + skip_to(turn_ + turns - 1, last);
+  // Shapes that are all in the arguments cost nothing to read, and one share balances them best.
+  const std::size_t wanted = table_.records_size <= sizeof kernels::few_shapes_arguments::table
+                                 ? 1
+                                 : divide_up(shapes, tuning::shapes_for_a_warp);
+  const std::size_t each =
+      divide_up(turns, std::min({wanted, warps, std::size_t{kernels::most_shares}}));
+  const std::size_t shares = divide_up(turns, each);
+  for (std::size_t share = 0; share < shares; ++share) {
+    skip_to(turn_ + share * each, at_);
+    arguments.first_shape[share] = static_cast<kernels::u16>(at_ / 8);
+  }
+  arguments.table_size = static_cast<u32>(table_.records_size);
+  arguments.first_turn = static_cast<u32>(turn_);
+  arguments.end_turn = static_cast<u32>(turn_ += turns);
+  arguments.turns_per_share = static_cast<u32>(each);
+  arguments.warps_per_share = static_cast<u32>(divide_up(warps, shares));
+  return static_cast<unsigned>(shares * arguments.warps_per_share);
 }
 
 }  // namespace cbx::impl

@@ -1,9 +1,9 @@
-// Cuts patterns into tables for the shape kernel. The host reads the same tables to fill and drain
-// staging. Pure.
+// Cuts patterns into tables for the shape kernel. The CPU reads the same tables to pack and unpack
+// staging. It computes addresses, and touches no payload.
 #pragma once
 
 #include "describe/patterns.hpp"
-#include "planner/waves.hpp"
+#include "planner/tiling.hpp"
 
 namespace cbx::impl {
 
@@ -16,7 +16,7 @@ struct shape_table {
   std::size_t rows = 0;
   std::uint64_t first_row = 0;  // that the table's index lists hold
   std::size_t list_size = 0;    // of each of them
-  kernels::u32 words = 0;
+  kernels::u32 turns = 0;
 
   // The lists as they are found when the table lies at `table`.
   [[nodiscard]] kernels::index_lists lists_at(address table, const row_indices& indices) const;
@@ -48,8 +48,6 @@ class table_cutter {
   void cut(address staging, std::size_t size, shape_table& out);
 
  private:
-  [[nodiscard]] std::uint64_t grain_of(const pattern& one, bool src) const;
-  [[nodiscard]] kernels::shape tiled(const pattern& one, address staged) const;
   void add_lists(shape_table& out) const;
 
   std::span<const pattern> patterns_;
@@ -68,8 +66,24 @@ class table_cutter {
   std::uint64_t row_ = 0;
 };
 
-// Fills in all but the table's address, and returns the blocks to launch.
-unsigned share_shapes(const shape_table& table, bool anchor_on_src, unsigned most_blocks,
-                      kernels::shape_arguments& arguments);
+// Cuts one table's turns into launches, and each launch into shares.
+class shape_launches {
+ public:
+  shape_launches(const shape_table& table, const launch_budget& budget);
+
+  [[nodiscard]] bool done() const { return turn_ == table_.turns; }
+  // Fills in all but the addresses of the table and the indices. Returns the warps to launch.
+  unsigned next(kernels::shape_arguments& arguments);
+
+ private:
+  // Moves `at` on to the shape that has this turn, and returns how many it passed.
+  std::size_t skip_to(std::size_t turn, std::size_t& at) const;
+
+  const shape_table& table_;
+  launch_budget budget_;
+  std::size_t turns_in_launch_;
+  std::size_t turn_ = 0;
+  std::size_t at_ = 0;  // in the table
+};
 
 }  // namespace cbx::impl

@@ -33,7 +33,7 @@ class stream_runner final : public runner {
     require_context();
     const binding bound(owner_);
     if (order_.function == nullptr) {
-      owner_.launch(builtin_image.kernels[0], 1, order_.threads, &order_.port, stream_);
+      owner_.launch(builtin_image.kernels[0], {1, order_.threads}, &order_.port, stream_);
     } else if (const auto code =
                    order_.function(order_.port, order_.threads, stream_, order_.user_data)) {
       fail(CBX_ERROR_DRIVER, "the launch function returned {}", code);

@@ -1,1 +1,1 @@
-cbx_add_unit_test(kernels driver_errors.cpp words.cpp)
+cbx_add_unit_test(kernels driver_errors.cpp tiles.cpp)

@@ -5,7 +5,8 @@ if(CBX_SANITIZE MATCHES "thread")
 endif()
 
 cbx_add_suite(contract
-  bad_input.cpp capture.cpp coalescing.cpp contexts.cpp large.cpp long_lists.cpp memory.cpp objects.cpp
+  bad_input.cpp beside_compute.cpp capture.cpp coalescing.cpp contexts.cpp large.cpp long_lists.cpp
+  memory.cpp objects.cpp
   queries.cpp routes.cpp timing.cpp
   ARGUMENTS ${filter})
 if(NOT filter)

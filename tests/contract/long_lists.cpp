@@ -159,8 +159,7 @@ TEST_CASE("a list that workers check in parts, with strangers in its later ones"
 TEST_CASE("lists of one size, on both sides of each limit of the kernel's arguments", "[memory]") {
   const memory near = GENERATE(memory::pageable, memory::pinned, memory::device);
   const stream in;
-  for (const std::size_t count : {40U, 41U, 42U, 43U, 124U, 125U, 160U, 161U, 170U, 171U, 338U,
-                                  339U, 508U, 509U, 1024U, 1025U}) {
+  for (const std::size_t count : {40U, 41U, 42U, 123U, 124U, 160U, 161U, 169U, 170U, 507U, 508U}) {
     for (const auto& [size, slot] :
          {std::pair(16U, 32U), std::pair(7U, 9U), std::pair(640U, 768U), std::pair(641U, 643U)}) {
       buffer device(memory::device, count * 768);
@@ -180,7 +179,7 @@ TEST_CASE("lists of one size, on both sides of each limit of the kernel's argume
 
 TEST_CASE("whole words of one size, but for one chunk that is misaligned", "[memory]") {
   const memory near = GENERATE(memory::pageable, memory::pinned, memory::device);
-  // The last list gives each block more pieces than it fetches at once.
+  // The last list gives each warp several turns.
   const std::size_t count = GENERATE(9U, 300U, 4001U);
   const cleanup blocks = set_setting("CBX_KERNEL_BLOCKS", "2");
   const stream in;

@@ -32,12 +32,20 @@ struct census {
   bool operator==(const census&) const = default;
 };
 
+struct launch_record {
+  unsigned blocks = 0;
+  unsigned threads = 0;
+  bool top_priority = false;
+};
+
 struct controls {
   census (*take_census)();
   // Copies, kernels and host functions ever queued or captured.
   std::uint64_t (*work_queued)();
   // How often any thread has called the entry point of this name.
   std::uint64_t (*calls_of)(const char* name);
+
+  launch_record (*last_launch)();
 
   // Has this thread's next call but `skipped` fail. A call that releases something still does.
   void (*fail_call)(unsigned skipped, CUresult result);

@@ -268,6 +268,11 @@ const controls stand_in_controls = {
           return driver().work_queued;
         },
     .calls_of = calls_of,
+    .last_launch =
+        [] {
+          const inside_scope inside;
+          return driver().last_launch;
+        },
     .fail_call =
         [](unsigned skipped, CUresult result) {
           planned = {true, skipped, result, nullptr};

@@ -12,6 +12,8 @@ const impl::kernel_image* const known_images[] = {&impl::copy_kernels};
 
 constexpr std::uint32_t fatbin_magic = 0xba55ed50;
 
+constexpr int top_priority = -5;
+
 struct function {
   const impl::kernel* code = nullptr;
   CUmodule parent = nullptr;
@@ -80,12 +82,30 @@ void launch(CUfunction handle, unsigned blocks, unsigned blocks_y, unsigned bloc
               [=, copy = std::move(argument)] { code->run_on_cpu(copy.data(), blocks, threads); }});
 }
 
+void get_priority_range(int* least, int* greatest) {
+  current_context();
+  if (least != nullptr) {
+    *least = 0;
+  }
+  *greatest = top_priority;
+}
+
+void launch_with(const CUlaunchConfig* how, CUfunction handle, void** parameters, void** extra) {
+  const bool urgent = how->numAttrs != 0;
+  require(!urgent || (how->numAttrs == 1 && how->attrs->id == CU_LAUNCH_ATTRIBUTE_PRIORITY &&
+                      how->attrs->value.priority == top_priority));
+  launch(handle, how->gridDimX, how->gridDimY, how->gridDimZ, how->blockDimX, how->blockDimY,
+         how->blockDimZ, how->sharedMemBytes, how->hStream, parameters, extra);
+  driver().last_launch = {how->gridDimX, how->blockDimX, urgent};
+}
+
 const entry_points kernel_entries = {
     STAND_IN(cuModuleLoadData, 2000, module_load),
     STAND_IN(cuModuleUnload, 2000, module_unload),
     STAND_IN(cuModuleGetFunction, 2000, get_function),
     STAND_IN(cuFuncGetAttribute, 2020, get_attribute),
-    STAND_IN(cuLaunchKernel, 4000, launch),
+    STAND_IN(cuLaunchKernelEx, 11060, launch_with),
+    STAND_IN(cuCtxGetStreamPriorityRange, 5050, get_priority_range),
 
 };
 

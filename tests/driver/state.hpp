@@ -15,6 +15,8 @@
 #include <set>
 #include <vector>
 
+#include "driver/controls.hpp"
+
 namespace cbx::stand_in {
 
 inline constexpr int device_count = 2;
@@ -165,6 +167,7 @@ struct driver_state {
   std::uint64_t last_id = 0;
   std::uint64_t work_queued = 0;
   std::uint64_t user_objects = 0;
+  launch_record last_launch;
 
   context primary[device_count];
   std::deque<context> created;

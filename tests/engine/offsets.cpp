@@ -1,4 +1,4 @@
-// The uniform kernel's table names exactly the chunks' addresses, or the list is declined.
+// A table of offsets names exactly the chunks' addresses, or the list is declined.
 #include "execute/offsets.hpp"
 
 #include <random>
@@ -46,8 +46,8 @@ TEST_CASE("offsets lead back to each chunk") {
   REQUIRE(offset_writer::may_take(work));
   const offset_writer writer(work);
   CHECK(writer.write(chunks, table.data(), how));
-  const kernels::uniform_header header = writer.header(count);
-  CHECK(header.words == count * 64);
+  const kernels::list_header header = writer.header();
+  CHECK(header.slot_size == 1024);
   for (std::size_t i = 0; i < count; ++i) {
     REQUIRE(header.dst_base + 16 * address{table[i].dst} == address_of(chunks[i].dst));
     REQUIRE(header.src_base + 16 * address{table[i].src} == address_of(chunks[i].src));
@@ -63,13 +63,6 @@ TEST_CASE("one chunk out of reach or out of line declines the list, unless that 
   CHECK(!is_taken(access_mode::device, access_mode::pinned, chunks));
   CHECK(!is_taken(access_mode::during_call, access_mode::device, chunks));
   CHECK(is_taken(access_mode::device, access_mode::during_call, chunks));
-}
-
-TEST_CASE("long chunks must start on a line of the bus, and only there") {
-  std::vector<chunk> chunks = list_of(10, 4096);
-  chunks[5].src = pointer_to(first_src + 16);
-  CHECK(!is_taken(access_mode::device, access_mode::pinned, chunks));
-  CHECK(is_taken(access_mode::pinned, access_mode::device, chunks));
 }
 
 TEST_CASE("sizes are uniform only if all are the same whole words") {

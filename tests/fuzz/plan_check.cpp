@@ -88,8 +88,11 @@ class step_follower {
     } else if (work_.how->reported == route::kernel) {
       std::array<kernels::piece, 7> table{};
       while (!cutter_.done()) {
-        const std::size_t count = cutter_.cut_table(table.data(), table.size()).pieces;
+        const std::size_t count = cutter_.cut_table(table.data(), table.size());
         expect(count != 0, "each table makes progress");
+        for (const kernels::piece& one : std::span(table).first(count)) {
+          check_piece(one.size);
+        }
         append(effect_, std::span(table).first(count));
       }
     } else {
@@ -99,6 +102,10 @@ class step_follower {
   }
 
  private:
+  void check_piece(std::size_t size) const {
+    expect(size <= piece_limit(uneven_tiling(work_)), "the tiles of a piece cover it");
+  }
+
   void check_driver_copies(chunk_span copies) {
     const auto stays_inside = [&](access_mode how, const void* at, std::size_t size) {
       return is_staged(how) || size <= limits_.end_of(address_of(at)) - address_of(at);
@@ -115,12 +122,18 @@ class step_follower {
     cutter_.cut({staging_start, staging_start, size}, wave_);
     expect(wave_.payload != 0, "each wave makes progress");
     expect(size <= slice && wave_.used <= size, "a wave fits its room");
-    check_driver_copies(wave_.transfers.view());
+    if (work_.how->reported == route::kernel) {
+      for (const chunk& one : wave_.transfers) {
+        check_piece(one.size);
+      }
+    } else {
+      check_driver_copies(wave_.transfers.view());
+    }
     moves packs;
     moves bus;
     append(packs, wave_.packs.view());
     append(bus, wave_.transfers.view());
-    append(bus, wave_.pieces.view());
+
     const bool upload = is_staged(work_.src);
     const address end =
         staging_start + (work_.how->reported == route::kernel ? wave_.table_offset : wave_.used);
@@ -137,16 +150,13 @@ class step_follower {
   wave wave_;
 };
 
-// Where the list itself is the kernel's table, each chunk gets as many words as the largest.
-void check_even_layout(const step& work, const even_layout& layout) {
-  expect(layout.most_pieces != 0 && layout.most_pieces * layout.words_per_piece <= most_words,
-         "a launch counts its words in 32 bits");
+// Where the list itself is the kernel's table, each chunk gets as many tiles as the largest.
+void check_even_layout(const step& work) {
+  const kernels::list_header header = even_header(work);
+  expect(header.tiles.parts <= most_tiles, "a launch counts its tiles in 32 bits");
   for (const chunk& one : work.chunks) {
-    const address anchor = address_of(layout.anchor_on_src ? one.src : one.dst);
-    expect(is_staged(work.dst) || is_staged(work.src)
-               ? one.size <= layout.slot_size
-               : kernels::words_of(anchor, one.size, layout.tile_shift) <= layout.words_per_piece,
-           "each chunk fits its share of an even table");
+    expect(one.size <= header.slot_size && one.size <= piece_limit(header.tiles),
+           "each chunk fits its slot and its tiles");
   }
 }
 
@@ -179,7 +189,7 @@ void check_plan(std::span<const group> groups, const plan_rules& rules, boundari
   for (const step& work : steps.steps()) {
     check_rules(work, rules);
     if (work.how->reported == route::kernel && is_even(work)) {
-      check_even_layout(work, even_layout_of(work));
+      check_even_layout(work);
     }
     step_follower(work, limits, effect).follow(slice);
   }

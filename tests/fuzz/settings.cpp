@@ -40,7 +40,7 @@ void check_bounds(const config& values) {
                             cost.device_next, cost.launch, cost.link, cost.kernel_link}) {
     expect(each > 0 && each < 1e300, "costs are positive and finite");
   }
-  expect(values.threads >= automatic_threads && values.kernel_blocks >= 1, "counts are in range");
+  expect(values.threads >= automatic_threads && values.kernel_blocks <= 256, "counts are in range");
 }
 
 void check_clean_values(const settings_store& store) {

@@ -65,10 +65,12 @@ TEST_CASE("the count picks the method where the cost lines cross") {
 }
 
 TEST_CASE("the size picks the method where the kernel's lower rate costs more than an entry") {
-  // The kernel loses 0.01 microseconds on each kilobyte, and an entry costs 2.
+  // The kernel takes 0.02 microseconds for each kilobyte, and a tenth more for what it costs other
+  // kernels. The driver takes 0.01, and 2 for each entry. At 180,000 bytes the kernel is still the
+  // faster, but not by enough.
   const plan_rules rules = invented_rules();
-  CHECK(chosen(rules, uploads(1000, 190'000)) == "kernel 1000");
-  CHECK(chosen(rules, uploads(1000, 210'000)) == "batch 1000");
+  CHECK(chosen(rules, uploads(1000, 160'000)) == "kernel 1000");
+  CHECK(chosen(rules, uploads(1000, 180'000)) == "batch 1000");
 
   std::vector<chunk> mixed = uploads(100, 64);
   const std::vector<chunk> large = uploads(3, 8 * mib, kib, gib);

@@ -17,27 +17,21 @@ namespace {
 constexpr std::size_t slice = 64 * kib;
 constexpr std::uint8_t stale = 0xdd;
 
-template <class Arguments>
-void launch(const Arguments& arguments, unsigned blocks) {
-  kernel_for<Arguments>().run_on_cpu(&arguments, blocks, kernels::block_threads);
-}
-
 class machine {
  public:
-  machine(allocations& limits, unsigned blocks) : limits_(limits), blocks_(blocks) {}
+  machine(allocations& limits, unsigned warps) : limits_(limits), warps_(warps) {}
 
   void run(const step& work) {
     const bool staged = is_staged(work.dst) || is_staged(work.src);
     if (work.how->reported == route::kernel && !staged && is_even(work)) {
-      kernels::even_arguments arguments =
-          even_layout_of(work).arguments(work.chunks.size(), address_of(work.chunks.data()), 0);
-      launch(arguments, share_words(arguments.header, blocks_));
+      run_table(even_header(work), work.chunks.data(), work.count);
     } else if (staged && work.how != &methods::driver_pageable) {
       run_staged(work);
     } else if (work.how->reported == route::kernel) {
       std::vector<kernels::piece> table(700);
       for (wave_cutter cutter(work); !cutter.done();) {
-        run_table(cutter.cut_table(table.data(), table.size()), table.data());
+        run_table({uneven_tiling(work)}, table.data(),
+                  cutter.cut_table(table.data(), table.size()));
       }
     } else {
       transfer(work, work.chunks);
@@ -45,9 +39,10 @@ class machine {
   }
 
  private:
-  void run_table(const kernels::list_header& header, const kernels::piece* table) const {
-    kernels::list_arguments arguments{header, address_of(table), {}};
-    launch(arguments, share_table(arguments, table, blocks_));
+  void run_table(kernels::list_header header, const void* table, std::size_t count) const {
+    header.end_unit = static_cast<kernels::u32>(count * header.tiles.parts);
+    const kernels::piece_arguments arguments{header, address_of(table)};
+    kernel_for<kernels::piece_arguments>().run_on_cpu(&arguments, warps_, kernels::warp_size);
   }
 
   void transfer(const step& work, chunk_span transfers) {
@@ -73,9 +68,9 @@ class machine {
         copy_on_host(next.packs.view(), stores::streaming);
       }
       if (work.how->reported == route::kernel) {
-        auto* const table = reinterpret_cast<kernels::piece*>(staging.data() + next.table_offset);
-        std::copy(next.pieces.begin(), next.pieces.end(), table);
-        run_table(next.header, table);
+        auto* const table = reinterpret_cast<chunk*>(staging.data() + next.table_offset);
+        std::copy(next.transfers.begin(), next.transfers.end(), table);
+        run_table({uneven_tiling(work)}, table, next.transfers.size());
       } else {
         transfer(work, next.transfers.view());
       }
@@ -86,7 +81,7 @@ class machine {
   }
 
   allocations& limits_;
-  unsigned blocks_;
+  unsigned warps_;
 };
 
 class trial {

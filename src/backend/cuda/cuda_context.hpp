@@ -64,7 +64,7 @@ class cuda_context final : public context {
   void call_on_host(host_function function, void* data, cbx_stream stream) override;
 
   const std::string& load(const kernel_image& image) override { return module_of(image).problem; }
-  void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
+  void launch(const kernel& which, const launch_grid& grid, const void* argument,
               cbx_stream stream) override;
 
   cuda_context* next = nullptr;  // in the back end's list
@@ -74,13 +74,14 @@ class cuda_context final : public context {
     const kernel_image* image = nullptr;
     std::vector<CUfunction> functions;
     std::string problem;
+    int top_priority = 0;
 
     const module* next = nullptr;
   };
 
   [[nodiscard]] const module* find_module(const kernel_image& image) const;
   const module& module_of(const kernel_image& image);
-  CUfunction function_of(const kernel& which);
+
   CUmemoryPool pool();
 
   const driver& api_;

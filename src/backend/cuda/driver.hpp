@@ -27,6 +27,7 @@ namespace cbx::impl::cuda {
   X(ctx_get_current, cuCtxGetCurrent, 4000)                          \
   X(ctx_get_device, cuCtxGetDevice, 2000)                            \
   X(ctx_get_id, cuCtxGetId, 12000)                                   \
+  X(ctx_get_priority_range, cuCtxGetStreamPriorityRange, 5050)       \
   X(ctx_push_current, cuCtxPushCurrent, 4000)                        \
   X(ctx_pop_current, cuCtxPopCurrent, 4000)                          \
   X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010) \
@@ -71,7 +72,7 @@ namespace cbx::impl::cuda {
   X(module_unload, cuModuleUnload, 2000)                             \
   X(module_get_function, cuModuleGetFunction, 2000)                  \
   X(func_get_attribute, cuFuncGetAttribute, 2020)                    \
-  X(launch_kernel, cuLaunchKernel, 4000)
+  X(launch_kernel, cuLaunchKernelEx, 11060)
 
 // What follows is newer than CUDA 12.0, so it is declared here: any 12.x toolkit then builds a
 // library that uses it.

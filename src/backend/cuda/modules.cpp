@@ -49,6 +49,9 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
   added->functions.resize(image.kernels.size());
   added->next = modules_;
 
+  api_.check(api_.ctx_get_priority_range(nullptr, &added->top_priority),
+             "cuCtxGetStreamPriorityRange");
+
   CUmodule handle = nullptr;
   CUresult result = api_.module_load_data(&handle, image.fatbin);
   const bool loaded = result == CUDA_SUCCESS;
@@ -80,20 +83,22 @@ const cuda_context::module* cuda_context::find_module(const kernel_image& image)
   return *added.release();
 }
 
-[[gnu::hot]] CUfunction cuda_context::function_of(const kernel& which) {
+[[gnu::hot]] void cuda_context::launch(const kernel& which, const launch_grid& grid,
+                                       const void* argument, cbx_stream stream) {
   const module& loaded = module_of(*which.image);
   if (!loaded.problem.empty()) {
     fail(CBX_ERROR_UNSUPPORTED, "{}", loaded.problem);
   }
-  return loaded.functions[static_cast<std::size_t>(&which - which.image->kernels.data())];
-}
-
-[[gnu::hot]] void cuda_context::launch(const kernel& which, unsigned blocks, unsigned threads,
-                                       const void* argument, cbx_stream stream) {
+  CUlaunchAttribute priority{};
+  priority.id = CU_LAUNCH_ATTRIBUTE_PRIORITY;
+  priority.value.priority = loaded.top_priority;
+  const CUlaunchConfig config{
+      grid.blocks,          1, 1, grid.threads, 1, 1, 0, static_cast<CUstream>(stream), &priority,
+      grid.urgent ? 1U : 0U};
+  const auto index = static_cast<std::size_t>(&which - which.image->kernels.data());
   void* parameters[] = {const_cast<void*>(argument)};
-  api_.check(api_.launch_kernel(function_of(which), blocks, 1, 1, threads, 1, 1, 0,
-                                static_cast<CUstream>(stream), parameters, nullptr),
-             "cuLaunchKernel");
+  api_.check(api_.launch_kernel(&config, loaded.functions[index], parameters, nullptr),
+             "cuLaunchKernelEx");
 }
 
 }  // namespace cbx::impl::cuda

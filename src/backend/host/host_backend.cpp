@@ -105,9 +105,9 @@ class host_context final : public context {
   }
 
   const std::string& load(const kernel_image& /*image*/) override { return no_problem_; }
-  void launch(const kernel& which, unsigned blocks, unsigned threads, const void* argument,
+  void launch(const kernel& which, const launch_grid& grid, const void* argument,
               cbx_stream /*stream*/) override {
-    which.run_on_cpu(argument, blocks, threads);
+    which.run_on_cpu(argument, grid.blocks, grid.threads);
   }
 
  private:

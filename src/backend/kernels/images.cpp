@@ -7,19 +7,18 @@ extern "C" const unsigned char cbx_copy_fatbin[];
 namespace cbx::impl {
 namespace {
 
-template <class Shared, class Arguments>
-void run_on_cpu(const void* argument, unsigned blocks, unsigned /*threads*/) {
+template <class Arguments>
+void run_on_cpu(const void* argument, unsigned blocks, unsigned threads) {
   Arguments arguments;
   std::memcpy(&arguments, argument, sizeof arguments);
-  Shared shared;
-  for (unsigned index = 0; index < blocks; ++index) {
-    kernels::run(kernels::block{index, blocks}, shared, arguments);
+  for (unsigned index = 0; index < blocks * threads; ++index) {
+    kernels::run(kernels::thread{index, blocks * threads}, arguments);
   }
 }
 
-#define CBX_DESCRIBE(name, shared_type, argument_type)                \
+#define CBX_DESCRIBE(name, argument_type)                             \
   kernel{&copy_kernels, "cbx_" #name, sizeof(kernels::argument_type), \
-         run_on_cpu<kernels::shared_type, kernels::argument_type>},
+         run_on_cpu<kernels::argument_type>},
 constexpr std::array catalogue{CBX_COPY_KERNELS(CBX_DESCRIBE)};
 
 }  // namespace

@@ -13,8 +13,7 @@ extern const kernel_image copy_kernels;
 // The kernel that takes this type of argument.
 template <class Arguments>
 const kernel& kernel_for() {
-#define CBX_MATCH(name, shared_type, argument_type) \
-  std::is_same_v<Arguments, kernels::argument_type>,
+#define CBX_MATCH(name, argument_type) std::is_same_v<Arguments, kernels::argument_type>,
   constexpr std::size_t index = [] {
     constexpr bool matches[] = {CBX_COPY_KERNELS(CBX_MATCH)};
     std::size_t at = 0;

@@ -10,11 +10,9 @@
 
 namespace cbx::impl::kernels {
 
-#define CBX_DEFINE(name, shared_type, argument_type)             \
-  extern "C" __global__ void __launch_bounds__(block_threads, 2) \
-      cbx_##name(const CBX_IN_PLACE argument_type arguments) {   \
-    __shared__ shared_type shared;                               \
-    run(block{blockIdx.x, gridDim.x}, shared, arguments);        \
+#define CBX_DEFINE(name, argument_type)                                                    \
+  extern "C" __global__ void cbx_##name(const CBX_IN_PLACE argument_type arguments) {      \
+    run(thread{blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x}, arguments); \
   }
 CBX_COPY_KERNELS(CBX_DEFINE)
 

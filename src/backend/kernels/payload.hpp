@@ -1,8 +1,8 @@
-// The kernel for tiny uploads, whose bytes ride in its arguments. The host has cut them into words
+// The kernel for tiny uploads, whose bytes are in its arguments. The host has cut them into words
 // already, so each thread makes one read and one write: 0.7 microseconds less than with a table.
 #pragma once
 
-#include "backend/kernels/block.hpp"
+#include "backend/kernels/tile.hpp"
 
 namespace cbx::impl::kernels {
 
@@ -18,21 +18,26 @@ using few_words_arguments = payload_arguments<40>;
 using more_words_arguments = payload_arguments<160>;
 
 template <u32 Capacity>
-CBX_ANYWHERE void run(const block& self, no_shared& /*shared*/,
-                      const payload_arguments<Capacity>& arguments) {
-  const payload_arguments<Capacity>* const table = in_plain_memory(&arguments);
-  self.each_thread([&](u32 thread) {
-    if (thread < arguments.count) {
-      const u64 dst = table->dsts[thread];
-      const u32 size = table->sizes[thread];
-      const word value = table->words[thread];
-      if (is_whole_word(dst, size)) {
-        store(dst, value);
-      } else {
-        store_part(dst, size, value);
-      }
+CBX_ANYWHERE void run(thread self, const payload_arguments<Capacity>& arguments) {
+  if (self.index >= arguments.count) {
+    return;
+  }
+  const auto* const table =
+      aligned_pointer<const payload_arguments<Capacity>>(plain_address(&arguments));
+  const u64 dst = table->dsts[self.index];
+  const u32 size = table->sizes[self.index];
+  const word value = table->words[self.index];
+  // The host cuts at the destination's word boundaries, so a whole word is aligned.
+  if (size == word_size) {
+    store(dst, value);
+    return;
+  }
+  CBX_UNROLL
+  for (u32 at = 0; at < word_size - 1; ++at) {
+    if (at < size) {
+      store(dst + at, static_cast<u8>(value.cell[at / 4] >> (8 * (at % 4))));
     }
-  });
+  }
 }
 
 }  // namespace cbx::impl::kernels

@@ -1,8 +1,8 @@
-// The kernel for strided and indexed copies. A block works out where a batch of rows lies, one row
-// for each thread, and then moves them as the list kernel moves pieces.
+// The kernel for strided and indexed copies. Its table describes rows, and each group works out
+// where its own row lies. A *turn* is what a warp does at once: one part of a row for each group.
 #pragma once
 
-#include "backend/kernels/list.hpp"
+#include "backend/kernels/tile.hpp"
 
 namespace cbx::impl::kernels {
 
@@ -27,16 +27,19 @@ struct shape {
   u64 row_size;
   u64 first_row;
   u64 rows;
-  u64 staged;  // if not zero, the anchor side of the rows is here instead, end to end
-  u32 first_word;
-  u32 words_per_row;
+  u64 staged;  // if not zero, the host side of the rows is here instead, end to end
+  tiling tiles;
+  u32 first_turn;  // the turns of a table's shapes are numbered through
+  u32 end_turn;
   u32 inner_axes;
-  std::uint16_t tile_shift;
-  // If not zero, every row is whole aligned cells of this size, and each counts as a word.
-  std::uint16_t cell_size;
 };
 
-// Row n has the indices at position n - first; a list that is zero stands for n itself.
+struct shape_record {
+  shape form;
+  axis inner[most_inner_axes];
+};
+
+// Row n has the indices at position n - first. A list that is zero stands for n itself.
 struct index_lists {
   u64 dst;
   u64 src;
@@ -58,11 +61,31 @@ CBX_ANYWHERE u64 index_at(u64 list, u64 index_size, u64 position) {
                          : static_cast<u64>(std::int64_t{load<std::int32_t>(list + 4 * position)});
 }
 
+CBX_ANYWHERE u64 divide(u64 value, u64 divisor) {
+#ifdef __CUDA_ARCH__
+  // The compiler's own 64-bit division takes more registers than the whole copy.
+  if ((value | divisor) >> 32 == 0) {
+    return static_cast<u32>(value) / static_cast<u32>(divisor);
+  }
+  u64 remainder = 0;
+  CBX_NO_UNROLL
+  for (u32 bit = 0; bit < 64; ++bit) {
+    remainder = remainder << 1 | value >> 63;
+    value = value << 1 | (remainder >= divisor ? 1 : 0);
+    remainder -= remainder >= divisor ? divisor : 0;
+  }
+  return value;
+#else
+  return value / divisor;
+#endif
+}
+
 CBX_ANYWHERE row_place locate_row(const shape& form, const axis* inner, const index_lists& lists,
                                   u64 row) {
   row_place place{form.dst, form.src, true};
+  CBX_NO_UNROLL
   for (u32 i = 0; i < form.inner_axes; ++i) {
-    const u64 above = row / inner[i].extent;
+    const u64 above = divide(row, inner[i].extent);
     const u64 along = row - above * inner[i].extent;
     place.dst += along * inner[i].dst_stride;
     place.src += along * inner[i].src_stride;
@@ -80,14 +103,21 @@ CBX_ANYWHERE u32 record_size(const shape& form) {
   return static_cast<u32>(sizeof(shape) + form.inner_axes * sizeof(axis));
 }
 
+// A warp reads the table from front to back. So a launch with many shapes is cut into shares, each
+// with its own warps and its own place to start.
+inline constexpr u32 most_shares = 128;
+inline constexpr u32 largest_shape_table = 8 * 0x10000;
+
 struct shape_arguments {
-  list_header header;
   u64 table;
   index_lists lists;
   u32 table_size;
-  std::uint16_t first_shape[most_blocks];  // where each block starts in the table, in 8 bytes
+  u32 first_turn;
+  u32 end_turn;
+  u32 turns_per_share;
+  u32 warps_per_share;
+  u16 first_shape[most_shares];  // where each share starts in the table, in units of 8 bytes
 };
-inline constexpr u32 largest_shape_table = 8 * 0x10000;
 
 // With a short table in the arguments.
 struct few_shapes_arguments {
@@ -95,134 +125,81 @@ struct few_shapes_arguments {
   u64 table[128];
 };
 
-struct shape_record {
-  shape form;
-  axis inner[most_inner_axes];
-};
+// Which of a shape's rows a thread has in a turn. It may be past the last.
+CBX_ANYWHERE u32 unit_in(const shape& form, u32 turn, u32 lane) {
+  return ((turn - form.first_turn) << (warp_shift - form.tiles.group_shift)) +
+         (lane >> form.tiles.group_shift);
+}
 
-struct shape_shared {
-  list_shared rows;
-  shape_record record;
-};
+// Has the indices for a later turn cross the bus beside the present tile.
+CBX_ANYWHERE u32 touch_indices(const shape& form, const index_lists& lists, u32 turn, u32 lane) {
+  const u32 row = unit_in(form, turn, lane) / form.tiles.parts;
+  const auto touch_list = [&](u64 list, u64 first) {
+    return list != 0 && row < form.rows
+               ? touch(list + (form.first_row + row - first) * lists.index_size)
+               : 0;
+  };
+  return (lane & 1) == 0 ? touch_list(lists.dst, lists.dst_first)
+                         : touch_list(lists.src, lists.src_first);
+}
 
-// Each thread finds its own cells, with no table of rows between. There are no indices.
-template <class Cell>
-CBX_ANYWHERE void copy_cells(const shape_record& record, bool on_src, u32 thread, u32 begin,
-                             u32 end) {
-  constexpr u32 in_flight = 2;
-  const shape& form = record.form;
-  for (u32 base = begin + thread; base < end; base += in_flight * block_threads) {
-    u64 dsts[in_flight];
-    Cell values[in_flight];
-    CBX_UNROLL
-    for (u32 i = 0; i < in_flight; ++i) {
-      const u32 index = base + i * block_threads;
-      dsts[i] = 0;
-      if (index < end) {
-        const u32 row = index / form.words_per_row;
-        const u64 along = u64{index - row * form.words_per_row} * sizeof(Cell);
-        const row_place place = locate_row(form, record.inner, {}, form.first_row + row);
-        const u64 staged = form.staged + u64{index} * sizeof(Cell);
-        dsts[i] = form.staged != 0 && !on_src ? staged : place.dst + along;
-        values[i] = load<Cell>(form.staged != 0 && on_src ? staged : place.src + along);
-      }
+CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_arguments& arguments,
+                            u32 turn) {
+  const u32 unit = unit_in(form, turn, self.lane());
+  const u32 row = unit / form.tiles.parts;
+  if (row >= form.rows) {
+    return;
+  }
+  const index_lists& lists = arguments.lists;
+  row_place place =
+      locate_row(form, reinterpret_cast<const axis*>(&form + 1), lists, form.first_row + row);
+  if (!place.in_range) {
+    if (lists.status != 0) {
+      store(lists.status, u32{1});
     }
-    CBX_UNROLL
-    for (u32 i = 0; i < in_flight; ++i) {
-      if (dsts[i] != 0) {
-        store(dsts[i], values[i]);
-      }
+    return;
+  }
+  const tiling tiles = form.tiles;
+  const auto size = static_cast<u32>(form.row_size);
+  if (form.staged != 0) {
+    (tiles.src_on_bus != 0 ? place.src : place.dst) = form.staged + u64{row} * size;
+  }
+  const u32 touched =
+      lists.index_size != 0
+          ? touch_indices(form, lists, turn + arguments.warps_per_share, self.lane())
+          : 0;
+  copy_part(place.dst, place.src, size, unit - row * tiles.parts, tiles, self.index);
+  await_touches(touched, arguments.table);
+}
+
+CBX_ANYWHERE void copy_shapes(thread self, const shape_arguments& arguments, u64 table) {
+  const u32 share = self.warp() / arguments.warps_per_share;
+  const u32 begin = arguments.first_turn + share * arguments.turns_per_share;
+  const u32 end = lesser(begin + arguments.turns_per_share, arguments.end_turn);
+  if (begin >= end) {
+    return;
+  }
+  u32 at = 8U * arguments.first_shape[share];
+  CBX_NO_UNROLL
+  for (u32 turn = begin + self.warp() % arguments.warps_per_share; turn < end;) {
+    // The shape's fields cross the bus together, and not one after another.
+    const u32 ahead = lesser(at + self.lane() * word_size, arguments.table_size - 1);
+    await_touches(touch(table + ahead), table);
+    const shape& form = *aligned_pointer<const shape>(table + at);
+    CBX_NO_UNROLL
+    for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share) {
+      copy_turn(self, form, arguments, turn);
     }
+    at += record_size(form);
   }
 }
 
-// These two move what lies in this block's share of the shape that is in shared memory.
-CBX_ANYWHERE void copy_by_cells(const block& self, const shape_record& record,
-                                const list_header header) {
-  self.each_thread([&](u32 thread) {
-    const shape& form = record.form;
-    const bool on_src = header.anchor_on_src != 0;
-    const u32 share = self.index * header.words_per_block;
-    const u32 begin = greater(share, form.first_word) - form.first_word;
-    const u32 end =
-        lesser(greater(share + header.words_per_block, form.first_word) - form.first_word,
-               static_cast<u32>(form.rows) * form.words_per_row);
-    if (form.cell_size == word_size) {
-      copy_cells<word>(record, on_src, thread, begin, end);
-    } else if (form.cell_size == sizeof(u64)) {
-      copy_cells<u64>(record, on_src, thread, begin, end);
-    } else {
-      copy_cells<u32>(record, on_src, thread, begin, end);
-    }
-  });
+CBX_ANYWHERE void run(thread self, const shape_arguments& arguments) {
+  copy_shapes(self, arguments, arguments.table);
 }
 
-CBX_ANYWHERE void copy_by_rows(const block& self, shape_shared& shared, const list_header header,
-                               const index_lists& lists) {
-  const shape& form = shared.record.form;
-  const bool on_src = header.anchor_on_src != 0;
-  const u32 each = form.words_per_row;
-  const u32 share = self.index * header.words_per_block;
-  const u32 share_end = share + header.words_per_block;
-  const u32 begin = share > form.first_word ? (share - form.first_word) / each : 0;
-  const u32 end = share_end > form.first_word ? lesser(static_cast<u32>(form.rows),
-                                                       (share_end - form.first_word - 1) / each + 1)
-                                              : 0;
-  for (u32 first = begin; first < end; first += block_threads) {
-    const u32 count = lesser(block_threads, end - first);
-    self.each_thread([&](u32 thread) {
-      if (thread >= count) {
-        return;
-      }
-      const row_place place =
-          locate_row(form, shared.record.inner, lists, form.first_row + first + thread);
-      const u64 staged = form.staged + u64{first + thread} * form.row_size;
-      shared.rows.pieces[thread] = {form.staged != 0 && !on_src ? staged : place.dst,
-                                    form.staged != 0 && on_src ? staged : place.src,
-                                    place.in_range ? static_cast<u32>(form.row_size) : 0, 0};
-      if (!place.in_range && lists.status != 0) {
-        store(lists.status, u32{1});
-      }
-    });
-    self.each_thread([&](u32 thread) {
-      const u32 start = form.first_word + first * each;
-      const u32 shift = form.tile_shift;
-      move_share<words_in_flight>(
-          self, thread, header.words_per_block, start, start + count * each, [&](u32 index) {
-            const u32 owner = (index - start) / each;
-            const piece& one = shared.rows.pieces[owner];
-            return word_of(one.dst, one.src, one.size, index - start - owner * each, on_src, shift);
-          });
-    });
-  }
-}
-
-CBX_ANYWHERE void copy_shapes(const block& self, shape_shared& shared,
-                              const shape_arguments& arguments, u64 table) {
-  const u32 share_end = (self.index + 1) * arguments.header.words_per_block;
-  for (u32 at = 8U * arguments.first_shape[self.index]; at < arguments.table_size;) {
-    self.fetch(&shared.record, table + at,
-               lesser(static_cast<u32>(sizeof(shape_record)), arguments.table_size - at));
-    const shape& form = shared.record.form;
-    const bool last = form.first_word + form.rows * form.words_per_row >= share_end;
-    at = last ? arguments.table_size : at + record_size(form);
-    if (form.cell_size != 0) {
-      copy_by_cells(self, shared.record, arguments.header);
-    } else {
-      copy_by_rows(self, shared, arguments.header, arguments.lists);
-    }
-    // No thread may fetch the next record while another still reads this one.
-    self.each_thread([](u32 /*thread*/) {});
-  }
-}
-
-CBX_ANYWHERE void run(const block& self, shape_shared& shared, const shape_arguments& arguments) {
-  copy_shapes(self, shared, arguments, arguments.table);
-}
-
-CBX_ANYWHERE void run(const block& self, shape_shared& shared,
-                      const few_shapes_arguments& arguments) {
-  copy_shapes(self, shared, arguments.common, reinterpret_cast<u64>(arguments.table));
+CBX_ANYWHERE void run(thread self, const few_shapes_arguments& arguments) {
+  copy_shapes(self, arguments.common, plain_address(arguments.table));
 }
 
 }  // namespace cbx::impl::kernels

@@ -7,33 +7,41 @@ namespace cbx::impl::methods {
 namespace {
 
 // Chunks of about one size: the caller's own list is the table.
-void launch_even(queue& out, const step& work, const even_layout& layout) {
-  const std::size_t most = std::min(out.largest_table() / sizeof(chunk), layout.most_pieces);
+void launch_even(queue& out, const step& work) {
+  kernels::piece_arguments arguments{even_header(work), 0};
+  const std::size_t most =
+      std::min(out.largest_table() / sizeof(chunk), most_tiles / arguments.header.tiles.parts);
   for (std::size_t done = 0; done < work.count;) {
     const std::size_t count = std::min({work.count - done, out.next_table_entries(done), most});
     out.with_table(&work.chunks[done], count * sizeof(chunk), [&](address table) {
-      out.launch_shared(work, layout.arguments(count, table, 0));
+      arguments.table = table;
+      out.launch_list(work, arguments, count, count * (work.bytes / work.count));
     });
     done += count;
   }
 }
 
 void launch_uneven(queue& out, const step& work) {
-  const std::size_t most = out.largest_table() / sizeof(kernels::piece);
-  for (wave_cutter cutter(work); !cutter.done();) {
-    const std::size_t left = cutter.pieces_left();
-    const std::size_t count = std::min({left, out.next_table_entries(work.count - left), most});
-    buffer<kernels::piece>& scratch = out.workspace().waves[0].pieces;
-    scratch.clear();
-    kernels::piece* const entries = scratch.room(count);
-    const kernels::list_header header = cutter.cut_table(entries, count);
-    out.with_table(entries, header.pieces * sizeof(kernels::piece),
-                   [&](address table) { out.launch_table(work, header, entries, table); });
+  kernels::piece_arguments arguments{{uneven_tiling(work)}, 0};
+  const std::size_t most = std::min(out.largest_table() / sizeof(kernels::piece),
+                                    most_tiles / arguments.header.tiles.parts);
+  wave_cutter cutter(work);
+  for (std::size_t done = 0; !cutter.done();) {
+    const std::size_t capacity =
+        std::min({cutter.pieces_left(), out.next_table_entries(done), most});
+    kernels::piece* const entries = out.workspace().pieces.room(capacity);
+    const std::size_t bytes_before = cutter.bytes_left();
+    const std::size_t count = cutter.cut_table(entries, capacity);
+    out.with_table(entries, count * sizeof(kernels::piece), [&](address table) {
+      arguments.table = table;
+      out.launch_list(work, arguments, count, bytes_before - cutter.bytes_left());
+    });
+    done += count;
   }
 }
 
 [[gnu::hot]] void launch_chunk_tables(queue& out, const step& work) {
-  is_even(work) ? launch_even(out, work, even_layout_of(work)) : launch_uneven(out, work);
+  is_even(work) ? launch_even(out, work) : launch_uneven(out, work);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ bool launch_bytes(stream_queue& out, const step& work) {
     }
   }
   arguments.count = count;
-  out.launch(kernel_for<Arguments>(), &arguments, 1, count);
+  out.launch(arguments, static_cast<unsigned>(divide_up(count, kernels::warp_size)));
   out.result().report.staged_bytes += work.bytes;
   return true;
 }

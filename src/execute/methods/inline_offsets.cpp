@@ -9,15 +9,12 @@ namespace cbx::impl::methods {
 namespace {
 
 template <class Arguments>
-constexpr std::size_t offsets_in = std::extent_v<decltype(Arguments::table)>;
-
-template <class Arguments>
 void launch_offsets(queue& out, const step& work) {
   const offset_writer writer(work);
   Arguments arguments;
   if (writer.write(work.chunks, arguments.table, stores::cached)) {
-    arguments.header = writer.header(work.count);
-    out.launch_shared(work, arguments);
+    arguments.header = writer.header();
+    out.launch_list(work, arguments, work.count, work.bytes);
   } else {
     out.fall_back(work, work.chunks);
   }
@@ -25,14 +22,13 @@ void launch_offsets(queue& out, const step& work) {
 
 [[gnu::hot]] bool has_few_offsets(const step& work, const plan_rules& rules) {
   return rules.inline_arguments && is_in_place(work) && work.bytes <= gib &&
-         work.count <= offsets_in<kernels::large_uniform_arguments> &&
-         offset_writer::may_take(work);
+         work.count <= kernels::more_offset_arguments::capacity && offset_writer::may_take(work);
 }
 
 [[gnu::hot]] void launch_inline_offsets(queue& out, const step& work) {
-  work.count <= offsets_in<kernels::small_uniform_arguments>
-      ? launch_offsets<kernels::small_uniform_arguments>(out, work)
-      : launch_offsets<kernels::large_uniform_arguments>(out, work);
+  work.count <= kernels::few_offset_arguments::capacity
+      ? launch_offsets<kernels::few_offset_arguments>(out, work)
+      : launch_offsets<kernels::more_offset_arguments>(out, work);
 }
 
 }  // namespace

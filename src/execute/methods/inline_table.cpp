@@ -1,5 +1,7 @@
 // A short list of any chunks goes in the kernel's arguments. The kernel then starts without reading
 // a table across the bus.
+#include <cstring>
+
 #include "execute/methods.hpp"
 #include "execute/queue.hpp"
 #include "planner/prices.hpp"
@@ -7,25 +9,34 @@
 namespace cbx::impl::methods {
 namespace {
 
-template <class Arguments>
-constexpr std::size_t entries_in = std::extent_v<decltype(Arguments::table)>;
+// The most entries that the step makes.
+std::size_t entries_of(const step& work) {
+  return work.count + (is_even(work) ? 0 : work.bytes / piece_limit(uneven_tiling(work)));
+}
 
 template <class Arguments>
 void launch_entries(queue& out, const step& work) {
   Arguments arguments;
-  arguments.header = wave_cutter(work).cut_table(arguments.table, work.count);
-  out.launch_shared(work, arguments);
+  std::size_t count = work.count;
+  if (is_even(work)) {
+    arguments.header = even_header(work);
+    std::memcpy(arguments.table, work.chunks.data(), work.chunks.size_bytes());
+  } else {
+    arguments.header = {uneven_tiling(work)};
+    count = wave_cutter(work).cut_table(arguments.table, Arguments::capacity);
+  }
+  out.launch_list(work, arguments, count, work.bytes);
 }
 
 [[gnu::hot]] bool has_few_entries(const step& work, const plan_rules& rules) {
-  return rules.inline_arguments && is_in_place(work) && work.bytes <= gib &&
-         work.count <= entries_in<kernels::large_arguments>;
+  return rules.inline_arguments && is_in_place(work) &&
+         entries_of(work) <= kernels::more_piece_arguments::capacity;
 }
 
 [[gnu::hot]] void launch_inline_table(queue& out, const step& work) {
-  work.count <= entries_in<kernels::small_arguments>
-      ? launch_entries<kernels::small_arguments>(out, work)
-      : launch_entries<kernels::large_arguments>(out, work);
+  entries_of(work) <= kernels::few_piece_arguments::capacity
+      ? launch_entries<kernels::few_piece_arguments>(out, work)
+      : launch_entries<kernels::more_piece_arguments>(out, work);
 }
 
 }  // namespace

@@ -10,13 +10,15 @@ namespace {
 
 [[gnu::hot]] void launch_offset_tables(queue& out, const step& work) {
   const offset_writer writer(work);
+  kernels::offset_arguments arguments{writer.header(), 0};
   const std::size_t most = std::min(out.largest_table() / sizeof(kernels::word_offsets),
-                                    std::size_t{most_words} * kernels::word_size / work.largest);
+                                    most_tiles / arguments.header.tiles.parts);
   for (std::size_t done = 0; done < work.count;) {
     const chunk_span part = work.chunks.subspan(
         done, std::min({work.count - done, out.next_table_entries(done), most}));
     const auto launch = [&](address table) {
-      out.launch_shared(work, kernels::uniform_arguments{writer.header(part.size()), table});
+      arguments.table = table;
+      out.launch_list(work, arguments, part.size(), part.size() * work.largest);
     };
     if (!out.with_table(part.size() * sizeof(kernels::word_offsets),
                         offset_job{writer, part, out.workers()}, launch)) {

@@ -9,9 +9,14 @@
 namespace cbx::impl::methods {
 namespace {
 
-unsigned share_rows(const queue& out, const step& work, const shape_table& table,
-                    kernels::shape_arguments& arguments) {
-  return share_shapes(table, !on_device(work.src), out.blocks_for(work), arguments);
+// `common` is the part of `arguments` that every shape kernel has.
+template <class Arguments>
+void launch_shapes(queue& out, const step& work, const shape_table& table, Arguments& arguments,
+                   kernels::shape_arguments& common) {
+  for (shape_launches launches(table, out.budget_for(work)); !launches.done();) {
+    const unsigned warps = launches.next(common);
+    out.launch(arguments, warps);
+  }
 }
 
 // The kernel reads the table at `at`.
@@ -19,7 +24,7 @@ void launch_rows(queue& out, const step& work, const shape_table& table, address
   kernels::shape_arguments arguments{};
   arguments.table = at;
   arguments.lists = table.lists_at(at, *work.rows.indices);
-  out.launch(arguments, share_rows(out, work, table, arguments));
+  launch_shapes(out, work, table, arguments, arguments);
 }
 
 void launch_rows_in_place(queue& out, const step& work) {
@@ -31,7 +36,7 @@ void launch_rows_in_place(queue& out, const step& work) {
         out.target().caps().inline_arguments) {
       std::memcpy(few.table, table.bytes.data(), table.records_size);
       few.common.lists = work.rows.indices->lists;
-      out.launch(few, share_rows(out, work, table, few.common));
+      launch_shapes(out, work, table, few, few.common);
     } else {
       out.with_table(table.bytes.data(), table.bytes.size(),
                      [&](address at) { launch_rows(out, work, table, at); });

@@ -13,7 +13,7 @@ class slot_waves final : public wave_source {
   slot_waves(stream_queue& out, const step& work)
       : out_(out),
         step_(work),
-        layout_(even_layout_of(work)),
+        slot_size_(round_up(work.largest, kernels::word_size)),
         writer_(work),
         uniform_(offset_writer::may_take(work)),
         rest_(work.chunks),
@@ -30,7 +30,7 @@ class slot_waves final : public wave_source {
 
   contents cut(std::size_t lane, const pinned_block& staging) override {
     const std::size_t count = staging.size / each();
-    lanes_[lane] = {{rest_.data(), staging.host, layout_.slot_size}, count, staging.device};
+    lanes_[lane] = {{rest_.data(), staging.host, slot_size_}, count, staging.device};
     rest_ = rest_.subspan(count);
     // Only the total is reported, so the last wave takes up what the mean leaves over.
     const std::size_t payload = done() ? bytes_left_ : step_.bytes / step_.chunks.size() * count;
@@ -41,7 +41,7 @@ class slot_waves final : public wave_source {
   void write_table(std::size_t lane, const staging_lease& lease) override {
     part& one = lanes_[lane];
     const chunk_span chunks(one.staged.chunks, one.count);
-    std::byte* const place = one.staged.slots + one.count * layout_.slot_size;
+    std::byte* const place = one.staged.slots + one.count * slot_size_;
     one.by_offsets =
         uniform_ && out_.write_table(lease, place, one.count * sizeof(kernels::word_offsets),
                                      offset_job{writer_, chunks, out_.workers()});
@@ -56,7 +56,7 @@ class slot_waves final : public wave_source {
                      : is_staged(step_.src)     ? fill<stores::streaming>
                      : how == stores::streaming ? drain<stores::streaming>
                                                 : drain<stores::cached>;
-    return {run, &lanes_[lane].staged, lanes_[lane].count, lanes_[lane].count * layout_.slot_size};
+    return {run, &lanes_[lane].staged, lanes_[lane].count, lanes_[lane].count * slot_size_};
   }
 
   void give_packing(std::size_t lane, stores how, host_task& task) const override {
@@ -69,12 +69,14 @@ class slot_waves final : public wave_source {
 
   void submit(std::size_t lane) override {
     const part& one = lanes_[lane];
-    const address table = one.device + one.count * layout_.slot_size;
+    const address table = one.device + one.count * slot_size_;
+    const std::size_t bytes = one.count * (step_.bytes / step_.count);
     if (one.by_offsets) {
-      out_.launch_shared(step_,
-                         kernels::uniform_arguments{writer_.header(one.count, one.device), table});
+      kernels::offset_arguments arguments{writer_.header(one.device), table};
+      out_.launch_list(step_, arguments, one.count, bytes);
     } else {
-      out_.launch_shared(step_, layout_.arguments(one.count, table, one.device));
+      kernels::piece_arguments arguments{even_header(step_, one.device, one.device), table};
+      out_.launch_list(step_, arguments, one.count, bytes);
     }
   }
 
@@ -96,11 +98,11 @@ class slot_waves final : public wave_source {
     drain_slots(*static_cast<const slotted_chunks*>(data), first, last, How);
   }
 
-  [[nodiscard]] std::size_t each() const { return layout_.slot_size + sizeof(chunk); }
+  [[nodiscard]] std::size_t each() const { return slot_size_ + sizeof(chunk); }
 
   stream_queue& out_;
   const step& step_;
-  even_layout layout_;
+  std::size_t slot_size_;
   offset_writer writer_;
   bool uniform_;
   chunk_span rest_;

@@ -13,14 +13,16 @@ class table_waves final : public chunk_waves {
 
   void write_table(std::size_t lane, const staging_lease& lease) override {
     const wave& one = wave_in(lane);
-    const std::size_t size = one.pieces.size() * sizeof(kernels::piece);
+    const std::size_t size = one.transfers.size() * sizeof(kernels::piece);
     out_.write_table(lease, pointer_to(one.staging.host + one.table_offset), size,
-                     table_copy{out_.workers(), one.pieces.data(), size});
+                     table_copy{out_.workers(), one.transfers.data(), size});
   }
 
   void submit(std::size_t lane) override {
     const wave& one = wave_in(lane);
-    out_.launch_table(step_, one.header, one.pieces.data(), one.staging.mover + one.table_offset);
+    kernels::piece_arguments arguments{{uneven_tiling(step_)},
+                                       one.staging.mover + one.table_offset};
+    out_.launch_list(step_, arguments, one.transfers.size(), one.payload);
   }
 };
 
