@@ -86,8 +86,8 @@ inline constexpr std::size_t batch_entries = 1024;
 
 // A kernel keeps this many microseconds of the link's rate in flight. Less leaves the bus idle, and
 // more only slows the kernels beside it.
-inline constexpr double upload_flight_us = 2.2;
-inline constexpr double download_flight_us = 1.6;
+inline constexpr double upload_flight_us = 3;
+inline constexpr double download_flight_us = 2.6;
 // The same in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
 inline constexpr std::size_t device_flight_bytes = 8 * mib;
 inline constexpr std::size_t kernel_block_flight_bytes = 32 * kib;
@@ -95,7 +95,7 @@ inline constexpr std::size_t kernel_block_flight_bytes = 32 * kib;
 // a long copy is cut into launches of about this many microseconds. Beside a loop of large
 // products, 16 MiB slowed it by 13 to 18% in one launch, by 8 to 11% in two, and by 2 to 6% in
 // four. In eight the copy took twice as long, since only about 260 warps get in during one product.
-inline constexpr double launch_us = 90;
+inline constexpr double launch_us = 110;
 // Short chunks need more warps for as many bytes. Across the bus they get up to this many, and
 // within the device this many on each multiprocessor.
 inline constexpr unsigned most_bus_warps = 512;

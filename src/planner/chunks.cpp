@@ -137,8 +137,7 @@ class group_planner {
   }
 
   [[gnu::hot]] bool try_runs(const choice& best) {
-    // Sorting a chunk costs more than a kernel takes to move it, and less than a driver copy.
-    if (!can_coalesce(group_) || (kernel_can_serve() && !in_device_order(group_))) {
+    if (!can_coalesce(group_)) {
       return false;
     }
     const auto found = coalesce(group_, all_, rules_, limits_, most_transfers(best), result_);
@@ -150,10 +149,11 @@ class group_planner {
     // A step that follows another adds only its further transfers.
     const price driver = long_list_price();
     const double alone_cost = driver.of(alone.count + 1, alone.bytes) - driver.first;
-    if (cost_of(runs, any_route) + alone_cost >= best.cost) {
+    const choice for_runs = cheapest(runs, rules_);
+    if (for_runs.cost + alone_cost >= best.cost) {
       return false;
     }
-    add_cheapest(runs, any_route);
+    add(runs, *for_runs.how);
     add_cheapest(alone, driver_routes);
     return true;
   }

@@ -39,16 +39,16 @@ inline price kernel_price(const step& work, const costs& cost) {
 
 // What most methods cost. With `Batch`, the driver gets its transfers in batch calls.
 template <bool Batch>
-double driver_cost(const step& work, const plan_rules& rules) {
+[[gnu::hot]] double driver_cost(const step& work, const plan_rules& rules) {
   return driver_price(work, rules.cost, Batch)
       .of(work.kind == payload::runs ? work.runs.size() : work.count, work.bytes);
 }
 
-inline double inline_kernel_cost(const step& work, const plan_rules& rules) {
+[[gnu::hot]] inline double inline_kernel_cost(const step& work, const plan_rules& rules) {
   return kernel_price(work, rules.cost).of(work.count, work.bytes);
 }
 
-inline double table_kernel_cost(const step& work, const plan_rules& rules) {
+[[gnu::hot]] inline double table_kernel_cost(const step& work, const plan_rules& rules) {
   return inline_kernel_cost(work, rules) + tuning::table_us;
 }
 

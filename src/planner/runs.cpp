@@ -55,74 +55,66 @@ class spare_bytes {
 
 }  // namespace
 
-[[gnu::hot]] bool in_device_order(const group& chunks) {
-  return std::is_sorted(chunks.chunks.begin(), chunks.chunks.end(),
-                        by_device_address(on_device(chunks.dst)));
-}
-
-std::optional<coalesced> coalesce(const group& chunks, std::span<const group> all,
-                                  const plan_rules& rules, boundaries& limits,
-                                  std::size_t most_transfers, plan& storage) {
+[[gnu::hot]] std::optional<coalesced> coalesce(const group& chunks, std::span<const group> all,
+                                               const plan_rules& rules, boundaries& limits,
+                                               std::size_t most_transfers, plan& storage) {
   const bool upload = on_device(chunks.dst);
-  chunk_span sorted = chunks.chunks;
-  if (!in_device_order(chunks)) {
-    buffer<chunk>& copy = storage.new_chunks();
-    copy.append(sorted);
-    std::sort(copy.begin(), copy.end(), by_device_address(upload));
-    sorted = copy.view();
+  chunk_span small = chunks.chunks;
+  const bool sorted = std::is_sorted(small.begin(), small.end(), by_device_address(upload));
+  if (!sorted && most_transfers != SIZE_MAX) {
+    return std::nullopt;
   }
+  buffer<chunk>& alone = storage.new_chunks();
+  if (!sorted || chunks.largest > rules.max_chunk) {
+    buffer<chunk>& kept = storage.new_chunks();
+    for (const chunk& one : chunks.chunks) {
+      (one.size <= rules.max_chunk ? kept : alone).push(one);
+      if (alone.size() > most_transfers) {
+        return std::nullopt;
+      }
+    }
+    if (!sorted) {
+      std::sort(kept.begin(), kept.end(), by_device_address(upload));
+    }
+    small = kept.view();
+  }
+
   spare_bytes spare(chunks, upload ? all : std::span<const group>{}, rules, storage);
   buffer<chunk>& joined = storage.new_chunks();
-  buffer<chunk>& alone = storage.new_chunks();
   buffer<run>& runs = storage.new_runs();
-  coalesced result;
-
-  run open{};
-  address limit = 0;  // of the open run's allocation, asked for once a second chunk comes near
-  const auto close = [&] {
-    if (open.count == 1) {
-      alone.push(joined.back());
-      joined.settle(joined.end() - 1);
-    } else if (open.count > 1) {
-      runs.push(open);
-      result.run_bytes += open.size;
-    }
-  };
-  const auto joins = [&](address begin, address end) {
-    const address run_end = open.begin + open.size;
-    const std::size_t gap = begin > run_end ? begin - run_end : 0;
-    if (open.count == 0 || gap >= rules.max_gap) {
-      return false;
-    }
-    if (upload && begin != run_end && (gap == 0 || !spare.cover(run_end, begin))) {
-      return false;
-    }
-    limit = open.count == 1 ? limits.end_of(open.begin) : limit;
-    return std::max(end, run_end) <= limit;
-  };
-
-  for (const chunk& one : sorted) {
-    const address begin = device_address(one, upload);
-    if (one.size > rules.max_chunk) {
-      alone.push(one);
-    } else {
-      if (!joins(begin, begin + one.size)) {
-        close();
-        open = {joined.size(), 0, begin, 0};
+  std::size_t run_bytes = 0;
+  while (!small.empty()) {
+    const address begin = device_address(small.front(), upload);
+    address end = begin + small.front().size;
+    address limit = 0;  // of the allocation, asked for once a second chunk comes near
+    std::size_t count = 1;
+    for (const std::size_t max_gap = rules.max_gap; count < small.size(); ++count) {
+      const address next = device_address(small[count], upload);
+      // The sources of a download may overlap.
+      if (std::max(next, end) - end >= max_gap ||
+          (upload && next != end && (next < end || !spare.cover(end, next)))) {
+        break;
       }
-      open.size = std::max(open.size, begin + one.size - open.begin);
-      ++open.count;
-      joined.push(one);
+      limit = limit != 0 ? limit : limits.end_of(begin);
+      const address joined_end = std::max(end, next + small[count].size);
+      if (joined_end > limit) {
+        break;
+      }
+      end = joined_end;
     }
+    if (count == 1) {
+      alone.push(small.front());
+    } else {
+      runs.push({joined.size(), count, begin, end - begin});
+      joined.append(small.first(count));
+      run_bytes += end - begin;
+    }
+    small = small.subspan(count);
     if (runs.size() + alone.size() > most_transfers) {
       return std::nullopt;
     }
   }
-  close();
-  result.joined = joined.view();
-  result.runs = runs.view();
-  result.alone = alone.view();
-  return result;
+  return coalesced{joined.view(), runs.view(), run_bytes, alone.view()};
 }
 
 }  // namespace cbx::impl

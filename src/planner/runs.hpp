@@ -23,10 +23,10 @@ inline bool can_coalesce(const group& chunks) {
          (on_device(chunks.src) && chunks.dst == access_mode::during_call);
 }
 
-bool in_device_order(const group& chunks);
-
-// Gives up once the runs and the chunks outside them number more than `most_transfers`. `all` is
-// every group of the call, whose destinations no bridged gap may cover.
+// Gives up once the runs and the chunks outside them number more than `most_transfers`. With such a
+// limit it also gives up on chunks that are not in device-address order: sorting a chunk costs more
+// than a kernel takes to move it. `all` is every group of the call, whose destinations no bridged
+// gap may cover.
 std::optional<coalesced> coalesce(const group& chunks, std::span<const group> all,
                                   const plan_rules& rules, boundaries& limits,
                                   std::size_t most_transfers, plan& storage);

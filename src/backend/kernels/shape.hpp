@@ -134,13 +134,10 @@ CBX_ANYWHERE u32 unit_in(const shape& form, u32 turn, u32 lane) {
 // Has the indices for a later turn cross the bus beside the present tile.
 CBX_ANYWHERE u32 touch_indices(const shape& form, const index_lists& lists, u32 turn, u32 lane) {
   const u32 row = unit_in(form, turn, lane) / form.tiles.parts;
-  const auto touch_list = [&](u64 list, u64 first) {
-    return list != 0 && row < form.rows
-               ? touch(list + (form.first_row + row - first) * lists.index_size)
-               : 0;
-  };
-  return (lane & 1) == 0 ? touch_list(lists.dst, lists.dst_first)
-                         : touch_list(lists.src, lists.src_first);
+  const bool of_dst = lane % 2 == 0;
+  const u64 list = of_dst ? lists.dst : lists.src;
+  const u64 position = form.first_row + row - (of_dst ? lists.dst_first : lists.src_first);
+  return list != 0 && row < form.rows ? touch(list + position * lists.index_size) : 0;
 }
 
 CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_arguments& arguments,

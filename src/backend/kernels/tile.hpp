@@ -46,17 +46,35 @@ struct group {
   u32 size;
 };
 
-template <class Cell>
-CBX_ANYWHERE void copy_cells(u64 dst, u64 src, u32 size, group self) {
+// Fills `size` aligned bytes with cells, which `cell_at(source address)` reads. Each thread has
+// `AtOnce` of them under way.
+template <class Cell, u32 AtOnce, class CellAt>
+CBX_ANYWHERE void fill_cells(u64 dst, u64 src, u32 size, group self, CellAt cell_at) {
+  const u32 step = self.size * static_cast<u32>(sizeof(Cell));
   // Counting from the start of the destination's line keeps each store of a group on whole lines.
-  const u32 lead = static_cast<u32>(dst) & (lesser<u32>(self.size * sizeof(Cell), line_size) - 1);
+  const u32 lead = static_cast<u32>(dst) & (lesser(step, line_size) - 1);
   CBX_NO_UNROLL
-  for (u32 from_line = self.lane * sizeof(Cell); from_line < lead + size;
-       from_line += self.size * static_cast<u32>(sizeof(Cell))) {
-    if (const u32 at = from_line - lead; at < size) {
-      store(dst + at, load<Cell>(src + at));
+  for (u32 at = self.lane * static_cast<u32>(sizeof(Cell)) - lead;
+       static_cast<std::int32_t>(at - size) < 0; at += AtOnce * step) {
+    Cell values[AtOnce]{};
+    CBX_UNROLL
+    for (u32 i = 0; i < AtOnce; ++i) {
+      if (at + i * step < size) {
+        values[i] = cell_at(src + (at + i * step));
+      }
+    }
+    CBX_UNROLL
+    for (u32 i = 0; i < AtOnce; ++i) {
+      if (at + i * step < size) {
+        store(dst + (at + i * step), values[i]);
+      }
     }
   }
+}
+
+template <class Cell, u32 AtOnce>
+CBX_ANYWHERE void copy_cells(u64 dst, u64 src, u32 size, group self) {
+  fill_cells<Cell, AtOnce>(dst, src, size, self, [](u64 at) { return load<Cell>(at); });
 }
 
 // Stores aligned words, each made from the four or five aligned cells that hold its source. What is
@@ -72,24 +90,17 @@ CBX_ANYWHERE void copy_misaligned(u64 dst, u64 src, u32 size, group self) {
     const u32 at = edge < head ? edge : edge + body;
     store(dst + at, load<u8>(src + at));
   }
-  dst += head;
-  src += head - skew;
-  const u32 lead = static_cast<u32>(dst) & (lesser(self.size * word_size, line_size) - 1);
-  CBX_NO_UNROLL
-  for (u32 from_line = self.lane * word_size; from_line < lead + body;
-       from_line += self.size * word_size) {
-    if (const u32 at = from_line - lead; at < body) {
-      word value;
-      u32 low = load<u32>(src + at);
-      CBX_UNROLL
-      for (u32 i = 0; i < 4; ++i) {
-        const u32 high = i < 3 || skew != 0 ? load<u32>(src + at + 4 * (i + 1)) : 0;
-        value.cell[i] = static_cast<u32>((u64{high} << 32 | low) >> (8 * skew));
-        low = high;
-      }
-      store(dst + at, value);
+  fill_cells<word, 1>(dst + head, src + head - skew, body, self, [skew](u64 at) {
+    word value;
+    u32 low = load<u32>(at);
+    CBX_UNROLL
+    for (u32 i = 0; i < 4; ++i) {
+      const u32 high = i < 3 || skew != 0 ? load<u32>(at + sizeof(u32) * (i + 1)) : 0;
+      value.cell[i] = static_cast<u32>((u64{high} << 32 | low) >> (8 * skew));
+      low = high;
     }
-  }
+    return value;
+  });
 }
 
 // Four threads touch the sectors of one line together, so that it is one request on the bus.
@@ -116,13 +127,13 @@ CBX_ANYWHERE void copy_tile(u64 dst, u64 src, u32 size, group self) {
     touch_tile(src, size, self);
   }
   if (low_bits % word_size == 0) {
-    copy_cells<word>(dst, src, size, self);
+    copy_cells<word, 2>(dst, src, size, self);
   } else if (size > line_size || low_bits % sizeof(u32) != 0) {
     copy_misaligned(dst, src, size, self);
   } else if (low_bits % sizeof(u64) == 0) {
-    copy_cells<u64>(dst, src, size, self);
+    copy_cells<u64, 1>(dst, src, size, self);
   } else {
-    copy_cells<u32>(dst, src, size, self);
+    copy_cells<u32, 1>(dst, src, size, self);
   }
 }
 

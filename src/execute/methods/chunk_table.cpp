@@ -44,14 +44,17 @@ void launch_uneven(queue& out, const step& work) {
   is_even(work) ? launch_even(out, work) : launch_uneven(out, work);
 }
 
+[[gnu::hot]] bool needs_no_staging(const step& work, const plan_rules& /*rules*/) {
+  return is_in_place(work);
+}
+
 }  // namespace
 
-constinit const method chunk_table{
-    .summary = "with a table of the chunks",
-    .reported = route::kernel,
-    .takes = payload::chunks,
-    .applies = [](const step& work, const plan_rules&) { return is_in_place(work); },
-    .cost = table_kernel_cost,
-    .launch = launch_chunk_tables};
+constinit const method chunk_table{.summary = "with a table of the chunks",
+                                   .reported = route::kernel,
+                                   .takes = payload::chunks,
+                                   .applies = needs_no_staging,
+                                   .cost = table_kernel_cost,
+                                   .launch = launch_chunk_tables};
 
 }  // namespace cbx::impl::methods

@@ -43,14 +43,17 @@ void copy_by_cpu(stream_queue& out, const step& work) {
   }
 }
 
+[[gnu::hot]] bool stays_on_host(const step& work, const plan_rules& /*rules*/) {
+  return work.host_to_host();
+}
+
 }  // namespace
 
-constinit const method cpu_chunks{
-    .summary = "copied by the CPU",
-    .reported = route::async,
-    .takes = payload::chunks,
-    .applies = [](const step& work, const plan_rules&) { return work.host_to_host(); },
-    .cost = driver_cost<false>,
-    .run = copy_by_cpu};
+constinit const method cpu_chunks{.summary = "copied by the CPU",
+                                  .reported = route::async,
+                                  .takes = payload::chunks,
+                                  .applies = stays_on_host,
+                                  .cost = driver_cost<false>,
+                                  .run = copy_by_cpu};
 
 }  // namespace cbx::impl::methods

@@ -23,6 +23,10 @@ namespace {
   }
 }
 
+[[gnu::hot]] double pageable_cost(const step& work, const plan_rules& rules) {
+  return driver_cost<false>(work, rules) - tuning::staging_us;
+}
+
 }  // namespace
 
 constinit const method driver_pageable{
@@ -30,10 +34,7 @@ constinit const method driver_pageable{
     .reported = route::async,
     .takes = payload::chunks,
     .applies = is_small_and_pageable,
-    .cost =
-        [](const step& work, const plan_rules& rules) {
-          return driver_cost<false>(work, rules) - tuning::staging_us;
-        },
+    .cost = pageable_cost,
     .run = copy_pageable,
     .fallback = &driver_copies};
 

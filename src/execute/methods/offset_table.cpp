@@ -29,16 +29,18 @@ namespace {
   }
 }
 
+[[gnu::hot]] bool has_offsets(const step& work, const plan_rules& /*rules*/) {
+  return is_in_place(work) && offset_writer::may_take(work);
+}
+
 }  // namespace
 
-constinit const method offset_table{
-    .summary = "with a table of the chunks' offsets",
-    .reported = route::kernel,
-    .takes = payload::chunks,
-    .applies = [](const step& work,
-                  const plan_rules&) { return is_in_place(work) && offset_writer::may_take(work); },
-    .cost = table_kernel_cost,
-    .launch = launch_offset_tables,
-    .fallback = &chunk_table};
+constinit const method offset_table{.summary = "with a table of the chunks' offsets",
+                                    .reported = route::kernel,
+                                    .takes = payload::chunks,
+                                    .applies = has_offsets,
+                                    .cost = table_kernel_cost,
+                                    .launch = launch_offset_tables,
+                                    .fallback = &chunk_table};
 
 }  // namespace cbx::impl::methods

@@ -9,7 +9,7 @@
 namespace cbx::impl::methods {
 namespace {
 
-bool is_one_short_run(const step& work, const plan_rules& rules) {
+[[gnu::hot]] bool is_one_short_run(const step& work, const plan_rules& rules) {
   const bool upload = work.dst == access_mode::device && work.src == access_mode::during_call;
   return work.runs.size() == 1 && work.bytes <= tuning::short_run_bytes &&
          (upload ? rules.driver_reads_pageable : work.dst == access_mode::during_call);
@@ -40,7 +40,7 @@ void download_run(stream_queue& out, const step& work) {
   }
 }
 
-void copy_short_run(stream_queue& out, const step& work) {
+[[gnu::hot]] void copy_short_run(stream_queue& out, const step& work) {
   if (!on_device(work.dst)) {
     download_run(out, work);
   } else if (!upload_run(out, work)) {
@@ -53,17 +53,17 @@ void copy_short_run(stream_queue& out, const step& work) {
   report.staged_bytes += work.bytes;
 }
 
+[[gnu::hot]] double short_run_cost(const step& work, const plan_rules& rules) {
+  return driver_cost<false>(work, rules) - (on_device(work.dst) ? tuning::staging_us : 0);
+}
+
 }  // namespace
 
 constinit const method short_run{.summary = "one driver copy",
                                  .reported = route::coalesce,
                                  .takes = payload::runs,
                                  .applies = is_one_short_run,
-                                 .cost =
-                                     [](const step& work, const plan_rules& rules) {
-                                       return driver_cost<false>(work, rules) -
-                                              (on_device(work.dst) ? tuning::staging_us : 0);
-                                     },
+                                 .cost = short_run_cost,
                                  .run = copy_short_run,
                                  .fallback = &run_copies};
 

@@ -110,16 +110,16 @@ class slot_waves final : public wave_source {
   std::array<part, tuning::waves_in_flight> lanes_{};
 };
 
+[[gnu::hot]] bool fits_slots(const step& work, const plan_rules& /*rules*/) {
+  return work.staged() && work.crosses_bus() && is_even(work);
+}
+
 }  // namespace
 
 constinit const method staged_slots{.summary = "through staging, with a slot for each chunk",
                                     .reported = route::kernel,
                                     .takes = payload::chunks,
-                                    .applies =
-                                        [](const step& work, const plan_rules&) {
-                                          return work.staged() && work.crosses_bus() &&
-                                                 is_even(work);
-                                        },
+                                    .applies = fits_slots,
                                     .cost = table_kernel_cost,
                                     .run =
                                         [](stream_queue& out, const step& work) {

@@ -26,14 +26,17 @@ class table_waves final : public chunk_waves {
   }
 };
 
+[[gnu::hot]] bool is_staged_for_device(const step& work, const plan_rules& /*rules*/) {
+  return work.staged() && work.crosses_bus();
+}
+
 }  // namespace
 
 constinit const method staged_table{
     .summary = "through staging, with a table of the chunks",
     .reported = route::kernel,
     .takes = payload::chunks,
-    .applies = [](const step& work,
-                  const plan_rules&) { return work.staged() && work.crosses_bus(); },
+    .applies = is_staged_for_device,
     .cost = table_kernel_cost,
     .run = [](stream_queue& out, const step& work) { table_waves(out, work).run(); }};
 
