@@ -120,6 +120,10 @@ enum {
  *   COALESCE  chunks with close device addresses are packed into runs, one transfer for each
  *   KERNEL    one scatter/gather kernel for many chunks
  *
+ * The kernel is light, and runs beside other kernels. Under AUTO alone, a large copy that is staged
+ * during the call may cross the bus by driver copies, with the kernel working on the device in
+ * scratch memory (CBX_SCRATCH_LIMIT). That is reported as KERNEL, with transfers.
+ *
  * A chunk of at most CBX_COALESCE_MAX_CHUNK bytes (32 KiB) joins a run if its gap to the run's end,
  * on the device side, is under CBX_COALESCE_MAX_GAP (4 KiB). Runs form in device-address order and
  * never cross an allocation. On download any such gap is bridged. On upload only a gap that lies
@@ -139,7 +143,8 @@ enum {
   /* Also refuse overlapping destinations, a destination that overlaps a source, a source inside
    * `fresh` and a false promise. Costs a sort. CBX_CHECK=1 sets it for every call. */
   CBX_FLAG_CHECK = 1,
-  /* Launch no kernel: for a GPU that is full of compute. */
+  /* Launch no kernel, and use only driver copies. Those within the device may still wait for room
+   * on the GPU. */
   CBX_FLAG_NO_KERNEL = 2
 };
 
@@ -274,8 +279,9 @@ CBX_API cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size
  *
  * THE CHUNKS' POINTERS CANNOT BE CHECKED. Each must be one that a kernel on this device can use;
  * any other is a fault that ends the CUDA context. Promise CBX_SPACE_PINNED for a side in host
- * memory: the kernel then suits its accesses to the bus, and leaves most of the GPU free. A promise
- * of PAGEABLE, CBX_ORDER_DURING_CALL and kernels off are refused with CBX_ERROR_UNSUPPORTED. */
+ * memory: the kernel then suits its accesses to the bus, and leaves the GPU to other kernels. A
+ * promise of PAGEABLE, CBX_ORDER_DURING_CALL and kernels off are refused with
+ * CBX_ERROR_UNSUPPORTED. */
 CBX_API cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t* count,
                                         size_t capacity, const cbx_options* options,
                                         cbx_stream stream);
@@ -737,7 +743,7 @@ CBX_API cbx_status cbx_setting_get(const char* name, cbx_setting* setting);
 /* The name of each setting in turn, from 0; NULL after the last. */
 CBX_API const char* cbx_setting_name(size_t index);
 
-/* Totals for the process. They only grow, except the last two. */
+/* Totals for the process. They only grow, except the last three. */
 typedef struct cbx_counters {
   uint32_t struct_size;
   uint32_t reserved;
@@ -754,6 +760,7 @@ typedef struct cbx_counters {
   uint64_t staging_waits; /* times a call waited for its stream because staging was at its cap */
   uint64_t staging_bytes; /* pinned memory that the staging pools hold now */
   uint64_t graph_bytes;   /* pinned memory that graphs hold now, or that is cached for them */
+  uint64_t scratch_bytes; /* device memory that is held now for copies to pass through */
 } cbx_counters;
 
 CBX_API cbx_status cbx_counters_get(cbx_counters* counters);

@@ -68,6 +68,8 @@ class context {
   virtual void trim_pool() = 0;
 
   [[nodiscard]] virtual cbx_stream create_stream() = 0;
+  // Its work starts ahead of that of streams with a lower priority.
+  [[nodiscard]] virtual cbx_stream create_urgent_stream() { return create_stream(); }
   virtual void destroy_stream(cbx_stream stream) = 0;
   [[nodiscard]] virtual bool stream_done(cbx_stream stream) = 0;
   // True only if new work in the stream would wait for nothing.

@@ -55,7 +55,7 @@ constinit std::mutex turn_to_ask;
   group& into = groups_[index];
   buffer<chunk>& copy = copies_[index];
   if (index == count_) {
-    ++count_;
+    most_used_ = std::max(most_used_, ++count_);
     into = {dst, src, {chunks.data(), 0}, 0, 0};
     copy.clear();
   }
@@ -123,6 +123,8 @@ constinit std::mutex turn_to_ask;
   const chunk* stop = chunks.data();
   for (const chunk* at = stop; at != end;) {
     if (at == stop) {
+      // A very long list lets others have a turn.
+      turn = std::unique_lock(turn_to_ask, std::defer_lock);
       stop += std::min(tuning::scan_part_chunks, end - at);
       dst.start_part(static_cast<std::size_t>(stop - at));
       src.start_part(static_cast<std::size_t>(stop - at));
@@ -160,7 +162,7 @@ constinit std::mutex turn_to_ask;
 
 std::size_t classifier::memory() const {
   std::size_t total = bulk_.memory();
-  for (const auto& copy : copies_) {
+  for (const auto& copy : std::span(copies_).first(most_used_)) {
     total += copy.capacity() * sizeof(chunk);
   }
   return total;

@@ -40,6 +40,7 @@ class classifier {
   bulk_bounds bulk_;
   shared_scan ahead_;
   std::size_t count_ = 0;
+  std::size_t most_used_ = 0;  // of `copies_`
   bool proved_pageable_ = false;
 };
 

@@ -9,8 +9,9 @@ namespace cbx::impl {
       settings_(current_config(bound_->device())),
       asked_(from.asked.under(settings_)),
       use_(use),
+      stream_captures_(bound_->is_capturing(from.stream)),
       access_{asked_.when, asked_.preferred, bound_->caps().synchronous,
-              bound_->is_capturing(from.stream) && use == planned_for::this_stream},
+              stream_captures_ && use == planned_for::this_stream},
       rules_{
           .methods = methods::table,
           .preferred = asked_.preferred,
@@ -27,12 +28,14 @@ namespace cbx::impl {
           .fresh_end = asked_.fresh_end,
           .cost = settings_.cost,
           .multiprocessors = bound_->caps().multiprocessors,
-          .kernel_blocks = settings_.kernel_blocks},
+          .kernel_blocks = settings_.kernel_blocks,
+          .scratch = !access_.synchronous && !access_.capturing && settings_.scratch_limit != 0},
       queue_({context_state::of(*bound_), settings_, rules_, workspace_->for_methods,
               workspace_->pointers},
              from.stream, access_.capturing, from.result),
       sink_(from.sink) {
-  pointers().reset(*bound_, access_.capturing);
+  // A plan that is made during a capture may name memory that the graph allocates.
+  pointers().reset(*bound_, stream_captures_);
 }
 
 [[gnu::hot]] bool call::load_kernels() {

@@ -73,6 +73,7 @@ class call {
   config settings_;
   request asked_;
   planned_for use_;
+  bool stream_captures_;
   access_rules access_;
   plan_rules rules_;
   workspace_loan workspace_;

@@ -13,7 +13,7 @@ struct row_workspace {
 
   [[nodiscard]] std::size_t memory() const {
     return set.patterns.capacity() * sizeof(pattern) + set.axes.capacity() * sizeof(kernels::axis) +
-           set.chunks.capacity() * sizeof(chunk);
+           (set.chunks.capacity() + hints.capacity()) * sizeof(chunk);
   }
 
   // Where the described memory lies, as hints for the device of a default stream.

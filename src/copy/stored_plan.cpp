@@ -48,6 +48,8 @@ stored_plan::stored_plan(const caller& from, chunk_span hints, pattern_set rows,
   copy(self, rows_);
   chunks_ = std::exchange(from.result.chunks, 0);
   bytes_ = std::exchange(from.result.bytes, 0);
+  // Only an indexed plan has anything left to check.
+  asked_.check = asked_.check && steps_.empty();
   // No step refers to these.
   rows_.chunks = {};
   rows_.chunk_owners = {};
@@ -59,7 +61,7 @@ void stored_plan::keep(const step& work) {
   kept.work.chunks = kept.chunks;
   kept.work.runs = kept.runs;
   // Packing in the order of host addresses finds each page once.
-  if (work.kind == payload::chunks && work.how->reported == route::kernel) {
+  if (work.kind == payload::chunks && work.staged() && work.how->reported == route::kernel) {
     std::ranges::sort(kept.chunks, {}, [upload = is_staged(work.src)](const chunk& one) {
       return device_address(one, !upload);
     });

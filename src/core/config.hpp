@@ -33,6 +33,7 @@ struct config {
   std::size_t coalesce_max_chunk = 0;
   std::size_t coalesce_max_gap = 0;
   std::size_t staging_limit = 0;
+  std::size_t scratch_limit = 0;
   int threads = 0;
   unsigned kernel_blocks = 0;  // 0 is auto
   costs cost;

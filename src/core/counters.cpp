@@ -57,7 +57,7 @@ cbx_counters read_counters() noexcept {
   for (const auto field :
        {&c::calls, &c::failed_calls, &c::chunks, &c::bytes, &c::transfers, &c::batch_calls,
         &c::kernel_launches, &c::runs, &c::coalesced_chunks, &c::staged_bytes, &c::staging_waits,
-        &c::staging_bytes, &c::graph_bytes}) {
+        &c::staging_bytes, &c::graph_bytes, &c::scratch_bytes}) {
     for (const shard& part : shards) {
       sum.*field += __atomic_load_n(&(part.values.*field), __ATOMIC_RELAXED);
     }

@@ -114,6 +114,11 @@ constexpr std::array table{
             "The cap on pinned staging for each context. A stream that holds none still gets one "
             "slice.",
             apply_size<&config::staging_limit, 0, 1024 * gib>},
+    setting{"CBX_SCRATCH_LIMIT", "48MiB", true,
+            "The cap on device memory through which large pageable copies pass, for each context. "
+            "A stream "
+            "that is copying uses 12MiB. 0 turns this off.",
+            apply_size<&config::scratch_limit, 0, 1024 * gib>},
     setting{"CBX_THREADS", "auto", true,
             "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
             "share of the CPUs, at most 8.",

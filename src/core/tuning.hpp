@@ -64,6 +64,10 @@ inline constexpr double row_description_us = 2;
 // Microseconds that a copy engine takes for each short row of a 2-D copy.
 inline constexpr double plane_row_us = 0.0014;
 
+// Microseconds that the last wave of a copy through scratch takes after its transfer. With the
+// kernel's surcharge, this gives scratch the copies of 7 MiB and more.
+inline constexpr double scratch_us = 25;
+
 // ---- Choosing a method -------------------------------------------------------------------------
 
 // The driver takes a pageable source of up to this many bytes without waiting for the stream.
@@ -86,16 +90,28 @@ inline constexpr std::size_t batch_entries = 1024;
 
 // A kernel keeps this many microseconds of the link's rate in flight. Less leaves the bus idle, and
 // more only slows the kernels beside it.
-inline constexpr double upload_flight_us = 3;
-inline constexpr double download_flight_us = 2.6;
+inline constexpr double upload_flight_us = 3.2;
+// A turn takes longer where the warp must first find its rows, and much longer where workers are
+// busy with the staging that it uses.
+inline constexpr double row_upload_flight_us = 4.6;
+inline constexpr double staged_flight_us = 8;
+// Stores do not wait for the bus. A download that outruns it fills queues that other kernels need,
+// and slowed them by 28 to 49% at 2.1. One that reads its table across the bus cannot outrun it.
+inline constexpr double download_flight_us = 1.4;
+inline constexpr double row_download_flight_us = 1.8;
+inline constexpr double paced_download_flight_us = 3;
+// The same for a kernel that scatters from scratch or gathers into it. More is faster on an idle
+// GPU, and slower beside large products, where its warps wait to get in.
+inline constexpr double scratch_flight_us = 3;
 // The same in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
 inline constexpr std::size_t device_flight_bytes = 8 * mib;
 inline constexpr std::size_t kernel_block_flight_bytes = 32 * kib;
 // A warp can start beside a running cuBLAS block, but a new block cannot start beside the warp. So
 // a long copy is cut into launches of about this many microseconds. Beside a loop of large
-// products, 16 MiB slowed it by 13 to 18% in one launch, by 8 to 11% in two, and by 2 to 6% in
-// four. In eight the copy took twice as long, since only about 260 warps get in during one product.
-inline constexpr double launch_us = 110;
+// products, 16 MiB slowed it by 13 to 18% in one launch, and by 5 to 11% in two. More launches
+// slow it less, but each costs an idle bus 10 microseconds, and only about 260 warps get in during
+// one product.
+inline constexpr double launch_us = 200;
 // Short chunks need more warps for as many bytes. Across the bus they get up to this many, and
 // within the device this many on each multiprocessor.
 inline constexpr unsigned most_bus_warps = 512;
@@ -104,7 +120,7 @@ inline constexpr unsigned most_warps_on_multiprocessor = 64;
 inline constexpr unsigned large_block_threads = 256;
 // The sizes in a list on the device are unknown. Across the bus it gets a launch for each so many
 // chunks of its capacity, up to a limit, and warps enough if each moves this many bytes at once.
-inline constexpr std::size_t device_list_launch_chunks = 1024;
+inline constexpr std::size_t device_list_launch_chunks = 2048;
 inline constexpr std::size_t most_device_list_launches = 8;
 inline constexpr std::size_t device_list_short_turn_bytes = 2048;
 // Chunks of uneven sizes are cut into single tiles until there would be more entries than this.
@@ -137,6 +153,12 @@ inline constexpr std::size_t smallest_shared_wave_bytes = 512 * kib;
 // Workers have half of these waves. A download needs the other three queued to keep the bus busy,
 // since the calling thread queues only between its own shares of the unpacking.
 inline constexpr std::size_t waves_in_flight = 6;
+
+// Waves that pass through scratch have at least this many bytes, or there would be more launches
+// than get in beside other kernels. With this many regions, neither of the two streams waits for
+// the other.
+inline constexpr std::size_t smallest_scratch_wave_bytes = 2 * mib;
+inline constexpr std::size_t scratch_regions = 3;
 
 // ---- Copying on the CPU ------------------------------------------------------------------------
 

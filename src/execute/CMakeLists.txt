@@ -6,5 +6,6 @@ target_sources(cbx_internals PRIVATE
   pipeline.cpp
   queue.cpp
   recording.cpp
+  scratch_relay.cpp
   stream_queue.cpp
   ${methods})

@@ -19,7 +19,7 @@ class chunk_waves : public wave_source {
 
   contents cut(std::size_t lane, const pinned_block& staging) override {
     cutter_.cut(room_in(staging, step_), wave_in(lane));
-    return {wave_in(lane).used, wave_in(lane).payload};
+    return {wave_in(lane).used, wave_in(lane).payload, wave_in(lane).table_offset};
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {

@@ -11,11 +11,11 @@ namespace cbx::impl::methods {
   /* Chunks. */                                                                           \
   X(cpu_chunks) X(driver_pageable) X(driver_copies) X(driver_batch)                       \
   X(inline_bytes) X(inline_offsets) X(inline_table) X(offset_table) X(chunk_table)        \
-  X(staged_slots) X(staged_table)                                                         \
+  X(staged_slots) X(staged_table) X(staged_scratch)                                       \
   /* Runs. */                                                                             \
   X(short_run) X(run_copies) X(run_batch)                                                 \
   /* Rows. */                                                                             \
-  X(cpu_rows) X(planes) X(row_kernel) X(staged_row_kernel)                                \
+  X(cpu_rows) X(planes) X(row_kernel) X(staged_row_kernel) X(staged_row_scratch)          \
   X(staged_row_batch) X(staged_row_copies)                                                \
   /* Lists on the device. */                                                              \
   X(device_list_kernel)

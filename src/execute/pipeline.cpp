@@ -12,7 +12,7 @@ stores packing_stores(const step& work) {
     return stores_for(work.bytes);
   }
   // The GPU reads staging more slowly from a core's own cache than from anywhere else.
-  const bool by_kernel = work.how->reported == route::kernel;
+  const bool by_kernel = work.how->reported == route::kernel && !work.how->uses_scratch;
   return by_kernel && work.bytes >= tuning::last_level_upload_bytes ? stores::last_level
                                                                     : stores::streaming;
 }

@@ -11,8 +11,9 @@ namespace cbx::impl {
 class wave_source {
  public:
   struct contents {
-    std::size_t used;     // bytes of the staging
-    std::size_t payload;  // for the report
+    std::size_t used;          // bytes of the staging
+    std::size_t payload;       // for the report
+    std::size_t table_offset;  // where a kernel's table follows the payload
   };
 
   [[nodiscard]] virtual bool done() const = 0;

@@ -38,6 +38,7 @@ class queue {
   // Moves a step by its method.
   virtual void execute(const step& work) = 0;
   // For a method that finds out late that it does not fit: gives what is left to its fallback.
+  // For rows, that is all of them.
   void fall_back(const step& failed, chunk_span rest);
 
   virtual void launch(const kernel& which, const void* arguments, const launch_grid& grid) = 0;
@@ -46,7 +47,7 @@ class queue {
     launch(kernel_for<Arguments>(), &arguments, grid_of(warps));
   }
   [[nodiscard]] launch_budget budget_for(const step& work) const {
-    return {work, resources_.rules};
+    return {work, resources_.rules, keeps_tables_on_device()};
   }
 
   // Moves the `count` pieces of a list kernel's table, which have about `bytes` in all, in as many
@@ -71,6 +72,7 @@ class queue {
   ~queue() = default;
 
  private:
+  [[nodiscard]] virtual bool keeps_tables_on_device() const { return false; }
   // `header` is the start of the kernel's arguments.
   void launch_list(const step& work, const kernel& which, kernels::list_header& header,
                    std::size_t count, std::size_t bytes);

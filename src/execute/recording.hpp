@@ -56,6 +56,8 @@ class recorder final : public queue {
   }
 
  private:
+  [[nodiscard]] bool keeps_tables_on_device() const override { return true; }
+
   recording& into_;
 };
 

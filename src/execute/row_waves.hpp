@@ -27,7 +27,7 @@ class row_waves : public wave_source {
     cutter_.cut(place.mover, place.size, table);
     packing_[lane] = {table, table.bytes.data(), *step_.rows.indices, place.host - place.mover,
                       is_staged(step_.src) ? row_move::to_staging : row_move::from_staging};
-    return {table.payload_size + table.bytes.size(), table.payload};
+    return {table.payload_size + table.bytes.size(), table.payload, table.payload_size};
   }
 
   [[nodiscard]] shared_work packing(std::size_t lane, stores /*how*/) const override {

@@ -16,7 +16,7 @@ std::uint64_t stream_queue::stream_id() {
 
 [[gnu::hot]] void stream_queue::launch(const kernel& which, const void* arguments,
                                        const launch_grid& grid) {
-  target().launch(which, grid, arguments, stream_);
+  target().launch(which, grid, arguments, work_stream_);
   result_.note_queued();
   ++result_.report.kernel_launches;
 }
@@ -33,19 +33,31 @@ std::uint64_t stream_queue::stream_id() {
   return true;
 }
 
+void stream_queue::queue_in(cbx_stream other, function_ref<void()> body) {
+  // After a failure the queue is not used again.
+  work_stream_ = other;
+  body();
+  work_stream_ = stream_;
+}
+
 [[gnu::hot]] void stream_queue::transfer(chunk_span transfers, bool batch) {
   while (!transfers.empty()) {
     const std::size_t count = batch ? std::min(transfers.size(), tuning::batch_entries) : 1;
     if (batch) {
-      target().copy_batch(transfers.first(count), stream_);
+      target().copy_batch(transfers.first(count), work_stream_);
       ++result_.report.batch_calls;
     } else {
-      target().copy(transfers.front(), stream_);
+      target().copy(transfers.front(), work_stream_);
     }
     result_.note_queued();
     result_.report.transfers += count;
     transfers = transfers.subspan(count);
   }
+}
+
+void stream_queue::transfer_table(const chunk& bytes) {
+  target().copy(bytes, work_stream_);
+  result_.note_queued();
 }
 
 [[gnu::hot]] bool stream_queue::transfer_pageable(const chunk& bytes) {

@@ -30,8 +30,13 @@ class stream_queue final : public queue {
     return done + tuning::first_table_entries;
   }
 
+  // Has `body`'s launches and driver copies go to another stream, of cbx's own.
+  void queue_in(cbx_stream other, function_ref<void()> body);
+
   // Driver copies: one call for each, or batch calls. No side is pageable.
   void transfer(chunk_span transfers, bool batch);
+  // A driver copy of a kernel's table, which the report does not count.
+  void transfer_table(const chunk& bytes);
   // These two return false if the driver refuses the range.
   bool transfer_pageable(const chunk& bytes);
   bool transfer_plane(const plane& bytes);
@@ -53,6 +58,7 @@ class stream_queue final : public queue {
 
  private:
   cbx_stream stream_;
+  cbx_stream work_stream_ = stream_;
   bool capturing_;
   outcome& result_;
   std::optional<std::uint64_t> stream_id_;

@@ -18,7 +18,12 @@ struct method_workspace {
   buffer<std::byte> bytes;
 
   [[nodiscard]] std::size_t memory() const {
-    return (waves[0].packs.capacity() + chunks.capacity() + pieces.capacity()) * sizeof(chunk);
+    std::size_t total = (chunks.capacity() + pieces.capacity()) * sizeof(chunk) + bytes.capacity();
+    for (std::size_t lane = 0; lane < waves.size(); ++lane) {
+      total += (waves[lane].packs.capacity() + waves[lane].transfers.capacity()) * sizeof(chunk) +
+               row_tables[lane].bytes.capacity();
+    }
+    return total;
   }
 };
 

@@ -12,6 +12,7 @@ bool still_exists(context_state& state) {
   if (!state.gone && !active_backend().is_alive(state.owner)) {
     state.gone = true;
     state.staging.abandon();
+    state.scratch.abandon();
     state.graphs.abandon();
     state.tasks.abandon();
   }
@@ -44,6 +45,7 @@ void trim_contexts() {
     if (still_exists(*state)) {
       const binding bound(state->owner);
       state->staging.trim();
+      state->scratch.trim();
       state->graphs.trim();
       state->tables.trim();
       bound->trim_pool();

@@ -4,6 +4,7 @@
 #include "cpu/host_tasks.hpp"
 #include "cpu/thread_pool.hpp"
 #include "memory/graph_memory.hpp"
+#include "memory/scratch.hpp"
 #include "memory/staging.hpp"
 #include "memory/table_store.hpp"
 
@@ -14,6 +15,7 @@ struct context_state {
       : owner(target),
         workers(thread_pool::near(target.caps().numa_node)),
         staging(target),
+        scratch(target),
         graphs(target),
         tables(target) {}
 
@@ -22,6 +24,7 @@ struct context_state {
   context& owner;
   thread_pool& workers;
   staging_pool staging;
+  scratch_pool scratch;
   graph_cache graphs;
   table_store tables;
   host_task_pool tasks;

@@ -12,6 +12,11 @@ namespace cbx::impl {
       (how.reported == route::batch && !rules.batch)) {
     return false;
   }
+  // A caller who names a route, or a number of blocks for the bus, gets just that.
+  if (how.uses_scratch &&
+      !(rules.scratch && rules.preferred == route::automatic && rules.kernel_blocks == 0)) {
+    return false;
+  }
   return how.applies(work, rules);
 }
 

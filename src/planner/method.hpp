@@ -29,6 +29,7 @@ struct plan_rules {
   costs cost;
   unsigned multiprocessors = 1;
   unsigned kernel_blocks = 0;  // as in `config`
+  bool scratch = false;        // device scratch memory may be asked for
 };
 
 struct method {
@@ -49,6 +50,9 @@ struct method {
   // What takes over if this finds out late that it does not fit, or if a stored plan is launched
   // where it does not apply.
   const method* fallback = nullptr;
+
+  // Its kernels work within the device, and a copy engine takes the bytes across the bus.
+  bool uses_scratch = false;
 };
 
 // A set of routes, as in cbx_report.

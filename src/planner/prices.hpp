@@ -52,4 +52,11 @@ template <bool Batch>
   return inline_kernel_cost(work, rules) + tuning::table_us;
 }
 
+// The bytes go at the copy engine's rate, and cost other kernels no more than its own copies do.
+[[gnu::hot]] inline double scratch_cost(const step& work, const plan_rules& rules) {
+  const price line{rules.cost.launch + tuning::table_us + tuning::scratch_us,
+                   tuning::table_entry_us, microseconds_per_byte(rules.cost.link)};
+  return line.of(work.kind == payload::rows ? 1 : work.count, work.bytes);
+}
+
 }  // namespace cbx::impl

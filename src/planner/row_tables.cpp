@@ -139,9 +139,11 @@ unsigned shape_launches::next(kernels::shape_arguments& arguments) {
   std::size_t last = at_;
   const std::size_t shapes = 1 + skip_to(turn_ + turns - 1, last);
   // Shapes that are all in the arguments cost nothing to read, and one share balances them best.
-  const std::size_t wanted = table_.records_size <= sizeof kernels::few_shapes_arguments::table
-                                 ? 1
-                                 : divide_up(shapes, tuning::shapes_for_a_warp);
+  // Indices are best read in long stretches, with a share for each warp.
+  const bool in_arguments = table_.records_size <= sizeof kernels::few_shapes_arguments::table;
+  const std::size_t wanted = arguments.lists.index_size != 0 ? warps
+                             : in_arguments                  ? 1
+                                            : divide_up(shapes, tuning::shapes_for_a_warp);
   const std::size_t each =
       divide_up(turns, std::min({wanted, warps, std::size_t{kernels::most_shares}}));
   const std::size_t shares = divide_up(turns, each);

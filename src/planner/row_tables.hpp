@@ -72,7 +72,8 @@ class shape_launches {
   shape_launches(const shape_table& table, const launch_budget& budget);
 
   [[nodiscard]] bool done() const { return turn_ == table_.turns; }
-  // Fills in all but the addresses of the table and the indices. Returns the warps to launch.
+  // The arguments have their table and indices, and this fills in the rest. Returns the warps to
+  // launch.
   unsigned next(kernels::shape_arguments& arguments);
 
  private:

@@ -31,6 +31,23 @@ std::size_t bytes_in(double microseconds, double rate) {
       1e3 * microseconds * rate, 1.0 * kernels::largest_tile(kernels::warp_shift), 1e15));
 }
 
+double flight_us(const step& work, bool tables_on_device) {
+  if (work.how->uses_scratch) {
+    return tuning::scratch_flight_us;
+  }
+  if (work.dst == access_mode::during_call || work.src == access_mode::during_call) {
+    return tuning::staged_flight_us;
+  }
+  if (on_device(work.dst)) {
+    return work.kind == payload::rows ? tuning::row_upload_flight_us : tuning::upload_flight_us;
+  }
+  if (work.kind == payload::rows) {
+    return tuning::row_download_flight_us;
+  }
+  return work.kind == payload::chunks && !tables_on_device ? tuning::paced_download_flight_us
+                                                           : tuning::download_flight_us;
+}
+
 }  // namespace
 
 [[gnu::hot]] kernels::tiling tiling_for(std::size_t size, access_mode src) {
@@ -69,7 +86,8 @@ kernels::tiling uneven_tiling(const step& work) {
                      work.src);
 }
 
-[[gnu::hot]] launch_budget::launch_budget(const step& work, const plan_rules& rules)
+[[gnu::hot]] launch_budget::launch_budget(const step& work, const plan_rules& rules,
+                                          bool tables_on_device)
     : most_warps_(tuning::most_warps_on_multiprocessor * rules.multiprocessors) {
   constexpr unsigned warps_in_setting_unit = 512 / kernels::warp_size;
   if (on_device(work.dst) && on_device(work.src)) {
@@ -81,8 +99,7 @@ kernels::tiling uneven_tiling(const step& work) {
     most_warps_ = std::min(most_warps_, 4 * least_warps_);
     return;
   }
-  flight_bytes_ = bytes_in(
-      on_device(work.src) ? tuning::download_flight_us : tuning::upload_flight_us, rules.cost.link);
+  flight_bytes_ = bytes_in(flight_us(work, tables_on_device), rules.cost.link);
   launch_bytes_ = bytes_in(tuning::launch_us, rules.cost.link);
   most_warps_ = std::min(most_warps_, tuning::most_bus_warps);
 }

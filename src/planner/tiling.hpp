@@ -34,7 +34,7 @@ inline std::size_t turns_for(const kernels::tiling& tiles, std::size_t tile_coun
 // How much of the GPU a step's launches may take.
 class launch_budget {
  public:
-  launch_budget(const step& work, const plan_rules& rules);
+  launch_budget(const step& work, const plan_rules& rules, bool tables_on_device);
 
   // How many launches should share these bytes.
   [[nodiscard]] std::size_t launches_for(std::size_t bytes) const {

@@ -10,7 +10,7 @@ TEST_CASE("by default a kernel crosses the bus in short launches of a few single
       std::pair(memory::device, memory::pinned), std::pair(memory::pinned, memory::device),
       std::pair(memory::device, memory::pageable), std::pair(memory::pageable, memory::device));
   const std::size_t size = GENERATE(1024U, 5001U);
-  const transfer list(to, from, sizes(10 * mib / size, size));
+  const transfer list(to, from, sizes(24 * mib / size, size));
   const outcome done = list.verify({}, stream());
   CHECK(done.routes == bit(CBX_ROUTE_KERNEL));
   CHECK(done.kernel_launches >= 3);

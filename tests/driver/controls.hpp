@@ -54,6 +54,9 @@ struct controls {
   // A fault in the current context: its queued work is dropped and all later calls fail.
   void (*break_context)();
 
+  // Later allocations of device memory fail, as on a device that is full.
+  void (*fill_device)(bool on);
+
   // Later registrations have another address on the device. They must be of shared mappings.
   void (*alias_registrations)(bool on);
   // The CPU faults on device memory, and so does a kernel on memory that its context cannot reach.

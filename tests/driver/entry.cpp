@@ -283,6 +283,11 @@ const controls stand_in_controls = {
           const inside_scope inside;
           current_context().fault = CUDA_ERROR_ILLEGAL_ADDRESS;
         },
+    .fill_device =
+        [](bool on) {
+          const inside_scope inside;
+          driver().device_is_full = on;
+        },
     .alias_registrations =
         [](bool on) {
           const inside_scope inside;

@@ -36,6 +36,7 @@ void protect(const allocation& memory, int protection) {
 CUdeviceptr allocate(allocation made) {
   require(made.size > 0);
   require(made.size <= largest_allocation, CUDA_ERROR_OUT_OF_MEMORY);
+  require(!driver().device_is_full || made.on_host(), CUDA_ERROR_OUT_OF_MEMORY);
   static auto& blocks = *new std::map<std::pair<int, int>, block>;
   const std::size_t padded = round_up(made.size, granule);
   std::size_t offset = 0;

@@ -160,6 +160,7 @@ struct driver_state {
   CUresult init_result = CUDA_SUCCESS;
   bool loads_kernels = true;
   bool initialised = false;
+  bool device_is_full = false;
   bool alias_registrations = false;
   bool hide_device_memory = false;
 

@@ -30,6 +30,10 @@ void stream_create(CUstream* handle, unsigned flags) {
   *handle = driver().streams.add(make_stream(current_context(), flags != CU_STREAM_NON_BLOCKING));
 }
 
+void priority_stream_create(CUstream* handle, unsigned flags, int /*priority*/) {
+  stream_create(handle, flags);
+}
+
 void green_stream_create(CUstream* handle, void* green, unsigned flags, int /*priority*/) {
   require(flags == CU_STREAM_NON_BLOCKING);
   *handle = driver().streams.add(make_stream(usable(*static_cast<context*>(green)), false));
@@ -144,6 +148,7 @@ void wait_event(CUstream handle, CUevent awaited, unsigned flags) {
 
 const entry_points stream_entries = {
     STAND_IN(cuStreamCreate, 2000, stream_create),
+    STAND_IN(cuStreamCreateWithPriority, 5050, priority_stream_create),
     STAND_IN(cuStreamDestroy, 4000, destroy),
     STAND_IN(cuStreamQuery, 2000, query),
     STAND_IN(cuStreamSynchronize, 2000, stream_synchronize),

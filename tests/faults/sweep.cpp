@@ -120,6 +120,20 @@ TEST_CASE("faults in a copy of large chunks, or whose list is checked in parts",
   sweep_copy(list, {});
 }
 
+TEST_CASE("faults in a copy through scratch", "[stand_in]") {
+  // With so slow a kernel, scratch takes a list that is short enough to sweep.
+  const cleanup costs = set_setting("CBX_COSTS", "kernel_link=20,copy_next=1000,batch_next=1000");
+  const cleanup threads = set_setting("CBX_THREADS", "0");
+  const auto [to, from] = GENERATE(std::pair(memory::device, memory::pageable),
+                                   std::pair(memory::pageable, memory::device));
+  transfer list(to, from, 132, 16 * kib);
+  // The upload's destinations touch, and would otherwise form a run.
+  const cleanup gap = set_setting("CBX_COALESCE_MAX_GAP", "0");
+  REQUIRE(list.verify({}, stream()).transfers >= 1);
+  REQUIRE(counters().scratch_bytes != 0);
+  sweep_copy(list, {});
+}
+
 TEST_CASE("faults in a context's first copy", "[stand_in]") {
   const how way{.route = CBX_ROUTE_KERNEL};
   sweep([&](trial& next) {

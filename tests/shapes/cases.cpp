@@ -156,6 +156,16 @@ TEST_CASE("many contiguous views beside a strided one are chunks, and errors sti
   CHECK_THAT(refusal(33, 16, CBX_FLAG_CHECK), contains("view 33") && contains("of view 0"));
 }
 
+TEST_CASE("a large view of pageable memory goes through scratch", "[cuda]") {
+  stage on(20 * mib);
+  const auto [to, from] = GENERATE(std::pair(memory::device, memory::pageable),
+                                   std::pair(memory::pageable, memory::device));
+  const shape what = of_views(on, {view_of(on.dst(to).at(3), 1001, {9000}, {2100})},
+                              {view_of(on.src(from).at(0), 1001, {9000}, {2048})});
+  const cbx_report report = verify(on, what, {}, stream());
+  CHECK((report.routes == bit(CBX_ROUTE_KERNEL) && report.transfers > 3));
+}
+
 TEST_CASE("rows on both sides of each limit on their size arrive") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const auto order = GENERATE(as<std::uint32_t>{}, CBX_ORDER_AUTO, CBX_ORDER_STREAM);

@@ -30,6 +30,29 @@ void churn(stage& on) {
 
 }  // namespace
 
+TEST_CASE("a plan that is made during a capture may name memory that the graph allocates",
+          "[gpu]") {
+  buffer src(memory::pinned, 4096);
+  buffer dst(memory::pinned, 4096);
+  src.scramble();
+  const stream in;
+  const graph captured(in, [&] {
+    void* middle = nullptr;
+    REQUIRE_OK(cbx_alloc_async(4096, in, &middle));
+    for (const cbx_chunk& one :
+         {cbx_chunk{middle, src.at(0), 4096}, cbx_chunk{dst.at(0), middle, 4096}}) {
+      cbx_plan* made = nullptr;
+      REQUIRE_OK(cbx_plan_create(&one, 1, nullptr, in, &made));
+      REQUIRE_OK(cbx_plan_launch(plan_owner(made).get(), nullptr, in));
+    }
+    REQUIRE_OK(cbx_free_async(middle, in));
+  });
+  executable(captured).launch(in);
+  in.sync();
+  dst.model() = src.model();
+  CHECK(dst.mismatch() == all_well);
+}
+
 TEST_CASE("a plan's explanation and log count its own chunks, and not its table") {
   const transfer list(memory::device, memory::pinned, 4096, 32);
   const cbx_options options = how{.route = CBX_ROUTE_KERNEL}.options();

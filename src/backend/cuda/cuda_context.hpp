@@ -41,6 +41,7 @@ class cuda_context final : public context {
   void trim_pool() override;
 
   cbx_stream create_stream() override;
+  cbx_stream create_urgent_stream() override;
   void destroy_stream(cbx_stream stream) override;
   bool stream_done(cbx_stream stream) override;
   bool is_idle(cbx_stream stream) override;

@@ -48,6 +48,7 @@ namespace cbx::impl::cuda {
   X(mem_alloc_from_pool_async, cuMemAllocFromPoolAsync, 11020)       \
   X(mem_free_async, cuMemFreeAsync, 11020)                           \
   X(stream_create, cuStreamCreate, 2000)                             \
+  X(stream_create_with_priority, cuStreamCreateWithPriority, 5050)   \
   X(stream_destroy, cuStreamDestroy, 4000)                           \
   X(stream_query, cuStreamQuery, 2000)                               \
   X(stream_synchronize, cuStreamSynchronize, 2000)                   \

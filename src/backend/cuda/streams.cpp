@@ -28,6 +28,16 @@ cbx_stream cuda_context::create_stream() {
   return stream;
 }
 
+cbx_stream cuda_context::create_urgent_stream() {
+  const relaxed_capture relaxed(api_);
+  CUstream stream = nullptr;
+  // The driver clamps this to the highest priority that it has.
+  constexpr int highest = -1000;
+  api_.check(api_.stream_create_with_priority(&stream, CU_STREAM_NON_BLOCKING, highest),
+             "cuStreamCreateWithPriority");
+  return stream;
+}
+
 void cuda_context::destroy_stream(cbx_stream stream) {
   const relaxed_capture relaxed(api_, std::nothrow);
   api_.check(api_.stream_destroy(as_stream(stream)), "cuStreamDestroy");

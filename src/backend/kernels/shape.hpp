@@ -125,29 +125,30 @@ struct few_shapes_arguments {
   u64 table[128];
 };
 
-// Which of a shape's rows a thread has in a turn. It may be past the last.
-CBX_ANYWHERE u32 unit_in(const shape& form, u32 turn, u32 lane) {
-  return ((turn - form.first_turn) << (warp_shift - form.tiles.group_shift)) +
-         (lane >> form.tiles.group_shift);
-}
-
-// Has the indices for a later turn cross the bus beside the present tile.
-CBX_ANYWHERE u32 touch_indices(const shape& form, const index_lists& lists, u32 turn, u32 lane) {
-  const u32 row = unit_in(form, turn, lane) / form.tiles.parts;
+// Brings the indices around a warp's rows into the cache, for both lists in one trip across the
+// bus. Most turns find them there already.
+CBX_ANYWHERE void touch_indices(const shape& form, const index_lists& lists, u32 row, u32 lane) {
+  const u32 in_sector =
+      lists.index_size == sizeof(u32) ? sector_size / sizeof(u32) : sector_size / sizeof(u64);
+  const u32 near = (row & ~(warp_size / 2 * in_sector - 1)) + lane / 2 * in_sector;
   const bool of_dst = lane % 2 == 0;
   const u64 list = of_dst ? lists.dst : lists.src;
-  const u64 position = form.first_row + row - (of_dst ? lists.dst_first : lists.src_first);
-  return list != 0 && row < form.rows ? touch(list + position * lists.index_size) : 0;
+  const u64 position = form.first_row + near - (of_dst ? lists.dst_first : lists.src_first);
+  await_touches(list != 0 && near < form.rows ? touch(list + position * lists.index_size) : 0);
 }
 
 CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_arguments& arguments,
                             u32 turn) {
-  const u32 unit = unit_in(form, turn, self.lane());
+  const u32 unit = ((turn - form.first_turn) << (warp_shift - form.tiles.group_shift)) +
+                   (self.lane() >> form.tiles.group_shift);
   const u32 row = unit / form.tiles.parts;
+  const index_lists& lists = arguments.lists;
+  if (lists.index_size != 0) {
+    touch_indices(form, lists, row, self.lane());
+  }
   if (row >= form.rows) {
     return;
   }
-  const index_lists& lists = arguments.lists;
   row_place place =
       locate_row(form, reinterpret_cast<const axis*>(&form + 1), lists, form.first_row + row);
   if (!place.in_range) {
@@ -161,12 +162,8 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_argument
   if (form.staged != 0) {
     (tiles.src_on_bus != 0 ? place.src : place.dst) = form.staged + u64{row} * size;
   }
-  const u32 touched =
-      lists.index_size != 0
-          ? touch_indices(form, lists, turn + arguments.warps_per_share, self.lane())
-          : 0;
+
   copy_part(place.dst, place.src, size, unit - row * tiles.parts, tiles, self.index);
-  await_touches(touched, arguments.table);
 }
 
 CBX_ANYWHERE void copy_shapes(thread self, const shape_arguments& arguments, u64 table) {
@@ -181,7 +178,7 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_arguments& arguments, u64
   for (u32 turn = begin + self.warp() % arguments.warps_per_share; turn < end;) {
     // The shape's fields cross the bus together, and not one after another.
     const u32 ahead = lesser(at + self.lane() * word_size, arguments.table_size - 1);
-    await_touches(touch(table + ahead), table);
+    await_touches(touch(table + ahead));
     const shape& form = *aligned_pointer<const shape>(table + at);
     CBX_NO_UNROLL
     for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share) {

@@ -117,10 +117,9 @@ CBX_ANYWHERE u32 touch(u64 at) {
 }
 
 // Waits for touches. It gives their sum a harmless use, or the compiler would delete them.
-CBX_ANYWHERE void await_touches([[maybe_unused]] u32 sum, [[maybe_unused]] u64 any_source) {
+CBX_ANYWHERE void await_touches([[maybe_unused]] u32 sum) {
 #ifdef __CUDA_ARCH__
-  asm volatile("{ .reg .pred rare; setp.eq.u32 rare, %0, 251; @rare prefetch.L2 [%1]; }" ::"r"(sum),
-               "l"(any_source)
+  asm volatile("{ .reg .pred rare; setp.eq.u32 rare, %0, 251; @rare membar.cta; }" ::"r"(sum)
                : "memory");
 #endif
 }

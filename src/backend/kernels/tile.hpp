@@ -117,7 +117,7 @@ CBX_ANYWHERE void touch_tile(u64 src, u32 size, group self) {
   }
   // Steps of a sector from a misaligned start can miss the last one.
   sum += src % sector_size != 0 ? touch(src + size - 1) : 0;
-  await_touches(sum, src);
+  await_touches(sum);
 }
 
 CBX_ANYWHERE void copy_tile(u64 dst, u64 src, u32 size, group self) {

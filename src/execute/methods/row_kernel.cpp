@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "execute/methods.hpp"
+#include "execute/methods/kernel_waves.hpp"
 #include "execute/row_waves.hpp"
 #include "planner/prices.hpp"
 
@@ -65,6 +66,11 @@ double row_kernel_cost(const step& work, const plan_rules& rules) {
 
 }  // namespace
 
+void with_row_waves(stream_queue& out, const step& work, wave_user use) {
+  row_kernel_waves waves(out, work);
+  use(waves);
+}
+
 // With indices on the device there is no other way, even from host to host.
 constinit const method row_kernel{
     .summary = "it finds the rows from their description",
@@ -82,6 +88,6 @@ constinit const method staged_row_kernel{
     .applies = [](const step& work,
                   const plan_rules&) { return work.staged() && work.crosses_bus(); },
     .cost = row_kernel_cost,
-    .run = [](stream_queue& out, const step& work) { row_kernel_waves(out, work).run(); }};
+    .run = run_waves<with_row_waves>};
 
 }  // namespace cbx::impl::methods

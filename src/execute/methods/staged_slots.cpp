@@ -1,6 +1,7 @@
 // Staged chunks of about one size each get a slot of the same size in staging. A kernel moves them
 // between the slots and the device, and its table follows the slots.
 #include "execute/methods.hpp"
+#include "execute/methods/kernel_waves.hpp"
 #include "execute/offsets.hpp"
 #include "execute/pipeline.hpp"
 #include "planner/prices.hpp"
@@ -35,7 +36,7 @@ class slot_waves final : public wave_source {
     // Only the total is reported, so the last wave takes up what the mean leaves over.
     const std::size_t payload = done() ? bytes_left_ : step_.bytes / step_.chunks.size() * count;
     bytes_left_ -= payload;
-    return {staging.size, payload};
+    return {staging.size, payload, count * slot_size_};
   }
 
   void write_table(std::size_t lane, const staging_lease& lease) override {
@@ -116,16 +117,17 @@ class slot_waves final : public wave_source {
 
 }  // namespace
 
+void with_slot_waves(stream_queue& out, const step& work, wave_user use) {
+  slot_waves waves(out, work);
+  use(waves);
+}
+
 constinit const method staged_slots{.summary = "through staging, with a slot for each chunk",
                                     .reported = route::kernel,
                                     .takes = payload::chunks,
                                     .applies = fits_slots,
                                     .cost = table_kernel_cost,
-                                    .run =
-                                        [](stream_queue& out, const step& work) {
-                                          slot_waves waves(out, work);
-                                          run_pipeline(out, waves, work);
-                                        },
+                                    .run = run_waves<with_slot_waves>,
                                     .fallback = &staged_table};
 
 }  // namespace cbx::impl::methods

@@ -2,6 +2,7 @@
 // device, and its table follows them.
 #include "execute/chunk_waves.hpp"
 #include "execute/methods.hpp"
+#include "execute/methods/kernel_waves.hpp"
 #include "planner/prices.hpp"
 
 namespace cbx::impl::methods {
@@ -32,12 +33,16 @@ class table_waves final : public chunk_waves {
 
 }  // namespace
 
-constinit const method staged_table{
-    .summary = "through staging, with a table of the chunks",
-    .reported = route::kernel,
-    .takes = payload::chunks,
-    .applies = is_staged_for_device,
-    .cost = table_kernel_cost,
-    .run = [](stream_queue& out, const step& work) { table_waves(out, work).run(); }};
+void with_table_waves(stream_queue& out, const step& work, wave_user use) {
+  table_waves waves(out, work);
+  use(waves);
+}
+
+constinit const method staged_table{.summary = "through staging, with a table of the chunks",
+                                    .reported = route::kernel,
+                                    .takes = payload::chunks,
+                                    .applies = is_staged_for_device,
+                                    .cost = table_kernel_cost,
+                                    .run = run_waves<with_table_waves>};
 
 }  // namespace cbx::impl::methods
