@@ -59,7 +59,7 @@ int run(int argc, char** argv) {
                  "'defaults'. Repeat it to compare; the peers are timed beside the first");
   CLI::Option* against =
       app.add_option("--against", asked.against,
-                     "Time this other build of libcbx.so.1 too, hold idle rows to 5% + 0.5 us of\n"
+                     "Time this other build of libcbx.so.1 too, hold idle rows to 10% + 1 us of\n"
                      "it, and list where its reports differ. Of --with, only stream= applies to it")
           ->type_name("LIBRARY")
           ->check([](const std::string& path) { return path.empty() ? "names no file" : ""; });

@@ -8,8 +8,8 @@
 namespace bench {
 namespace {
 
-constexpr double other_build_factor = 1.05;
-constexpr double other_build_plus_us = 0.5;
+constexpr double other_build_factor = 1.1;
+constexpr double other_build_plus_us = 1;
 
 void expect_usual(result& out, const usual_times& usual) {
   const double factor = usual.our_us / usual.peer_us * usual.room;

@@ -23,7 +23,7 @@ struct usual_times {
   double room;
 };
 
-// An idle GPU. With --against, each call takes at most 5% + 0.5 us more than the other build's.
+// An idle GPU. With --against, each call takes at most 10% + 1 us more than the other build's.
 // Without it, each ratio is within its room of the usual one. `always` is judged in both cases.
 judge holds_its_speed(std::vector<usual_times> usual = {}, judge always = {});
 

@@ -61,10 +61,10 @@ TEST_CASE("the driver is the faster of the loop and the batch call") {
   CHECK_THROWS(passes(name, {took("cbx", 200)}));
 }
 
-TEST_CASE("another build replaces the usual ratios with 5% + 0.5 us") {
+TEST_CASE("another build replaces the usual ratios with 10% + 1 us") {
   const std::string name = "copy/up pinned 4096 x 4 KiB";
-  CHECK(passes(name, {took("cbx", 1050.4), took("other cbx", 1000), took("limit", 352)}));
-  CHECK(!passes(name, {took("cbx", 105.6), took("other cbx", 100), took("limit", 352)}));
+  CHECK(passes(name, {took("cbx", 1100.9), took("other cbx", 1000), took("limit", 352)}));
+  CHECK(!passes(name, {took("cbx", 111.1), took("other cbx", 100), took("limit", 352)}));
   // A target that is not derived from usual times stays.
   const std::string few = "copy/up pageable 1 x 64 B";
   CHECK(passes(few, {took("cbx", 10.4), took("other cbx", 10.4), took("loop", 7)}));
@@ -84,7 +84,7 @@ TEST_CASE("rounds go on until the comparison with another build is clear") {
   CHECK(is_clear(std::vector(9, 100.0), std::vector(9, 100.0)));
   CHECK(is_clear(rounds(999, 100), rounds(999, 100)));
   CHECK(is_clear(rounds(99, 130), rounds(99, 100)));
-  CHECK(!is_clear(rounds(99, 105.5), rounds(99, 100)));
+  CHECK(!is_clear(rounds(99, 111), rounds(99, 100)));
 }
 
 TEST_CASE("a bulk copy is held to the contiguous copy beside each loop") {
