@@ -1,4 +1,5 @@
-// What the library has handed out, by address, so that it can refuse to free anything else.
+// Records the memory that cbx has handed out, by address, so that it can refuse to free anything
+// else.
 #pragma once
 
 #include <map>
@@ -12,7 +13,7 @@ class allocation_registry {
  public:
   using node = typename std::map<void*, Entry>::node_type;
 
-  // Made ahead of the allocation, so that adding it cannot fail.
+  // Makes an entry with no address yet. Call it before allocating, so that `add` cannot then fail.
   static node blank(Entry entry) {
     std::map<void*, Entry> one{{nullptr, entry}};
     return one.extract(one.begin());

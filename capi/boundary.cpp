@@ -12,10 +12,12 @@
 namespace cbx::impl {
 namespace {
 
-// Fixed and trivially destructible: it must work with no memory left, and in static destructors.
+// A plain array, because errors must be reported when memory has run out, and in static
+// destructors.
 thread_local std::array<char, 1024> last_error{};
 
-// Far above any struct of the ABI, and below what an unset field usually holds.
+// The largest struct_size that is believed. It is far above any struct of the ABI, and below what
+// an uninitialised field usually holds.
 constexpr std::size_t largest_struct = 4096;
 
 cbx_status remember(cbx_status status, const char* function, const char* message,

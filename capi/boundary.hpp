@@ -1,5 +1,5 @@
-// What every C entry point shares: exceptions become statuses, and sized structs are read and
-// written as far as both sides know them.
+// What every C entry point shares. Exceptions are turned into statuses, and a struct that starts
+// with `struct_size` is read or written only as far as both the caller's version and cbx's go.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -19,7 +19,8 @@ cbx_status translate_exception(const char* function, const char* suffix) noexcep
 
 inline constexpr const char* nothing_queued = "; nothing was queued";
 
-// Runs the body of an entry point. It returns nothing, or a status that is not a failure.
+// Runs the body of an entry point, and turns an exception into a status. `body` returns either
+// nothing or a status that is not a failure.
 template <class Body>
 cbx_status guarded(const char* function, Body&& body, const char* suffix = "") noexcept {
   try {
@@ -34,7 +35,7 @@ cbx_status guarded(const char* function, Body&& body, const char* suffix = "") n
   }
 }
 
-// Shows a call as a range in profilers.
+// Shows a call as an NVTX range in profilers.
 class profiler_range {
  public:
   explicit profiler_range(const char* name) noexcept;
@@ -63,7 +64,7 @@ std::size_t checked_struct_size(const void* theirs, const char* name);
 void read_struct(void* ours, std::size_t our_size, const void* theirs, const char* name);
 void write_struct(void* theirs, const void* ours, std::size_t our_size, const char* name);
 
-// Fields that the caller's struct lacks are zero.
+// Reads a caller's struct. Fields that the caller's older version lacks are zero.
 template <class T>
 T read_input(const T* theirs, const char* name) {
   T ours{};
@@ -71,7 +72,7 @@ T read_input(const T* theirs, const char* name) {
   return ours;
 }
 
-// Leaves the caller's struct_size as it is.
+// Fills in a caller's struct, and leaves its struct_size as it is.
 template <class T>
 void write_output(T* theirs, const T& ours, const char* name) {
   write_struct(theirs, &ours, sizeof ours, name);

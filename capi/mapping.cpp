@@ -1,4 +1,4 @@
-// Mapping variables.
+// The entry points that map host variables to a device block, update them and unmap them.
 #include "mapping/mapping.hpp"
 
 #include <map>
@@ -12,13 +12,14 @@ using namespace cbx::impl;
 
 namespace {
 
-// A handle is a number that is never used again, so one that is stale is always refused.
+// The mappings that exist, by handle. A handle is a number that is never used again, so a stale one
+// is always refused.
 class open_mappings {
  public:
   using table = std::map<cbx_mapping*, std::shared_ptr<mapping>>;
   using node = table::node_type;
 
-  // Made ahead of the mapping, so that adding it cannot fail.
+  // Makes an entry with a new handle. Call it before mapping, so that `add` cannot then fail.
   node blank() {
     table one{{reinterpret_cast<cbx_mapping*>(last_handle_ += cache_line), nullptr}};
     return one.extract(one.begin());

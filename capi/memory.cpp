@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t alignment = 256;
 
-// What cbx_free needs, to free in the right context from any thread.
+// What cbx_free must know of an allocation to free it in the right context, from any thread.
 struct allocation {
   space kind;
   context* owner;  // none for pageable memory

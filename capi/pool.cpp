@@ -42,7 +42,8 @@ cbx_status cbx_free_async(void* ptr, cbx_stream stream) {
     try {
       const binding bound(taken.mapped().context_of(stream));
       taken.mapped().check_can_free(bound->is_capturing(stream));
-      // Never tried twice: a free that reports an error may have happened.
+      // Drop the entry first. A free that reports an error may have happened, so it is never
+      // retried.
       taken = {};
       bound->release_in_stream(ptr, stream);
     } catch (...) {

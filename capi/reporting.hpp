@@ -1,4 +1,5 @@
-// The frame around every entry point that takes cbx_options.
+// Wraps every entry point that takes cbx_options. It reads the options, runs the call, updates the
+// counters and writes the caller's report, whether the call succeeds or fails.
 #pragma once
 
 #include "boundary.hpp"
@@ -9,13 +10,13 @@ namespace cbx::impl {
 // Reads the options, and sets `report` as soon as it is known to be usable. Null means defaults.
 request read_options(const cbx_options* options, cbx_report*& report);
 
-// Translates the exception being handled; once work was queued, into CBX_ERROR_PARTIAL.
+// Turns the exception being handled into a status. That is CBX_ERROR_PARTIAL if work was queued.
 cbx_status translate_failure(const char* function, outcome& result) noexcept;
 
 // Counts the call, and writes its report unless that is null.
 void finish_call(const outcome& result, cbx_status status, cbx_report* report) noexcept;
 
-// Runs `body(outcome&)`, which queues work. It may set `report`, if that is not known before.
+// Runs `body(outcome&)`, which queues work. `report` is read afterwards, so `body` may set it.
 template <class Body>
 cbx_status counted_call(const char* function, cbx_report*& report, Body&& body) noexcept {
   const profiler_range range(function);
@@ -40,7 +41,7 @@ cbx_status reported_call(const char* function, const cbx_options* options, cbx_s
   });
 }
 
-// Where an explanation goes.
+// The caller's buffer for the text of an explain call.
 struct text_buffer {
   char* text;
   std::size_t capacity;

@@ -1,3 +1,4 @@
+// The entry points of command rings.
 #include "ring/ring.hpp"
 
 #include <cbx/cbx.h>

@@ -1,4 +1,4 @@
-// Memory spaces and executors.
+// The entry points that say where memory lies, and whether the host or a device can use it.
 #include "mapping/spaces.hpp"
 
 #include "backend/backend.hpp"

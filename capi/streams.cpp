@@ -13,7 +13,7 @@ cbx_event checked(cbx_event event) {
   return event;
 }
 
-// The driver would answer by invalidating the capture.
+// Querying or synchronising a capturing stream would make the driver invalidate the capture.
 void refuse_under_capture(context& target, cbx_stream stream) {
   if (target.is_capturing(stream)) {
     fail(CBX_ERROR_UNSUPPORTED,

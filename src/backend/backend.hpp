@@ -1,4 +1,5 @@
-// What the rest of the library needs from a device. Failures are thrown as `error`.
+// The interface between cbx and a device. A *back end* implements it: the CUDA back end with the
+// driver API, and the host back end with ordinary memory. Failures are thrown as `error`.
 #pragma once
 
 #include <atomic>
@@ -12,14 +13,15 @@
 
 namespace cbx::impl {
 
-// Pinned memory has an address on each side, which differ on some systems.
+// A block of pinned memory. Its address on the device differs from the host's on some systems.
 struct pinned_block {
   std::byte* host = nullptr;
   address device = 0;
   std::size_t size = 0;
 };
 
-// Rows at even steps, each of which is at least a row and at most `largest_pitch`.
+// The arguments of a 2-D copy. Each pitch is at least the size of a row, and at most
+// `largest_pitch`.
 struct plane {
   chunk first;
   std::size_t rows;
@@ -28,7 +30,7 @@ struct plane {
 };
 inline constexpr std::size_t largest_pitch = INT32_MAX;
 
-// Runs on a thread of the driver's. It must not call the back end or the log.
+// A CUDA host function. It runs on the driver's thread, and must not call the back end or the log.
 using host_function = void (*)(void*);
 
 // One CUDA context, or the host back end's only device. Never destroyed. Its functions need a
@@ -43,9 +45,10 @@ class context {
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] const capabilities& caps() const { return caps_; }
 
+  // Asks the driver what kind of memory an address is, and where its allocation begins and ends.
   [[nodiscard]] virtual region region_at(address at) = 0;
-  // Cheaper questions. The second is for addresses in rising order: `mapping` starts empty, and
-  // keeps what neighbouring allocations have in common.
+  // Two cheaper forms of `region_at`. `next_region` is for addresses in rising order. Its `mapping`
+  // starts empty, and remembers the driver's mapping that neighbouring allocations share.
   [[nodiscard]] virtual bool is_pageable(address at) {
     return region_at(at).kind == space::pageable;
   }
@@ -53,13 +56,13 @@ class context {
     return region_at(at);
   }
 
-  // Pinned, device or managed memory. Releasing it may wait for the whole device.
+  // Allocates pinned, device or managed memory. Releasing it may wait for the whole device.
   [[nodiscard]] virtual void* allocate(std::size_t size, space kind) = 0;
   virtual void release(void* memory, space kind) = 0;
   [[nodiscard]] pinned_block allocate_pinned(std::size_t size);
   virtual void register_host(void* memory, std::size_t size) = 0;
   virtual void unregister_host(void* memory) = 0;
-  // Where this context's kernels find pinned memory.
+  // The address at which this context's kernels reach pinned memory.
   [[nodiscard]] virtual address device_address_of(void* pinned) = 0;
 
   // Device memory from a pool of cbx's own, in stream order. Neither call waits.
@@ -75,8 +78,10 @@ class context {
   // True only if new work in the stream would wait for nothing.
   [[nodiscard]] virtual bool is_idle(cbx_stream stream) { return stream_done(stream); }
   virtual void sync_stream(cbx_stream stream) = 0;
-  // Never reused, and different in each thread for the per-thread stream. Not under capture.
+  // A number for the stream that is never reused. The per-thread stream has a different one in each
+  // thread. It cannot be asked for under capture.
   [[nodiscard]] virtual std::uint64_t stream_id(cbx_stream stream) = 0;
+  // Whether cuMemcpyBatchAsync exists and accepts this stream.
   [[nodiscard]] virtual bool takes_batches(cbx_stream stream) = 0;
 
   [[nodiscard]] virtual bool is_capturing(cbx_stream stream) = 0;
@@ -92,11 +97,13 @@ class context {
   virtual void wait_event(cbx_stream stream, cbx_event event) = 0;
 
   virtual void copy(const chunk& bytes, cbx_stream stream) = 0;
-  // The same for a pageable source; false if the driver refuses the range.
+  // Like `copy`, for a pageable source. Returns false if the driver refuses the range.
   [[nodiscard]] virtual bool try_copy(const chunk& bytes, cbx_stream stream) = 0;
-  // Neither side is pageable. False if the driver refuses the ranges or the pitches.
+  // A 2-D copy, with no pageable memory. Returns false if the driver refuses the ranges or the
+  // pitches.
   [[nodiscard]] virtual bool try_copy_plane(const plane& bytes, cbx_stream stream) = 0;
-  // In stream order. At most `tuning::batch_entries` entries, none empty and none pageable.
+  // One batch call, which reads its sources in stream order. It takes at most
+  // `tuning::batch_entries` entries, none of them empty or pageable.
   virtual void copy_batch(chunk_span entries, cbx_stream stream) = 0;
   virtual void call_on_host(host_function function, void* data, cbx_stream stream) = 0;
 
@@ -144,29 +151,29 @@ class backend {
   // that of device 0.
   [[nodiscard]] virtual context& context_of(cbx_stream stream, int selected, chunk_span hints) = 0;
   [[nodiscard]] virtual context& primary_context(int device) = 0;
-  // One that exists already, if any does: for calls that work from every context.
+  // A context that exists already, if any does. It is for calls that work in every context.
   [[nodiscard]] virtual context& any_context() = 0;
   // False once the context was destroyed or reset, which took its memory and events with it.
   [[nodiscard]] virtual bool is_alive(context& target) = 0;
 
-  // Makes a context current.
+  // Makes a context current on this thread. `leave` restores the one before it.
   [[nodiscard]] virtual entry enter(context& target) = 0;
   virtual void leave(const entry& entered) noexcept = 0;
 };
 
 // Opens the back end that CBX_BACKEND picks, on first use. Fails in a child forked after that.
 backend& active_backend();
-// Null before first use.
+// The back end if it has been opened, and else null.
 backend* opened_backend() noexcept;
 // Fails in a child forked after first use, where no lock of the library's can be trusted.
 void refuse_if_forked();
-// Refuses a number that is no device's.
+// Returns `device`, or refuses it if there is no such device.
 int checked_device(int device);
 
-// The calling thread's choice of device, or -1.
+// The device that this thread chose with cbx_device_select, or -1.
 int& selected_device() noexcept;
 
-// Binds the calling thread to a context for its lifetime.
+// Keeps a context current on the calling thread while this object lives.
 class binding {
  public:
   explicit binding(context& target) : backend_(active_backend()), entry_(backend_.enter(target)) {}
@@ -185,7 +192,7 @@ class binding {
   backend::entry entry_;
 };
 
-// As a stream argument of `binding`: the context that the thread's allocations go to.
+// Binding to this stream chooses the context that the thread's allocations go to.
 inline constexpr cbx_stream default_stream = nullptr;
 
 }  // namespace cbx::impl

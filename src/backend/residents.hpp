@@ -1,5 +1,8 @@
-// Kernels that stay on the GPU make the driver's frees and code loads wait for ever. Whatever owns
-// one enlists here, and cbx pauses them all around its own such calls.
+// Pauses persistent kernels around driver calls that would wait for them.
+//
+// Freeing memory and loading code wait for every running kernel, so a kernel that never ends blocks
+// them for ever. The owner of such a kernel, a *resident*, is listed here. cbx pauses all residents
+// around its own frees and loads.
 #pragma once
 
 namespace cbx::impl {
@@ -11,7 +14,7 @@ class resident {
   resident& operator=(const resident&) = delete;
   virtual ~resident() = default;
 
-  // Asks the kernel to leave, and keeps it away until `resume`. Need not wait for it to go.
+  // Asks the kernel to exit, and launches no other until `resume`. It need not wait for the exit.
   virtual void pause() noexcept = 0;
   virtual void resume() noexcept = 0;
 };
@@ -19,7 +22,7 @@ class resident {
 void enlist(resident& member);
 void delist(resident& member) noexcept;
 
-// Holds every resident off the GPU for its lifetime. May be nested.
+// Keeps every resident paused while this object lives. Such objects may be nested.
 class residents_paused {
  public:
   residents_paused();

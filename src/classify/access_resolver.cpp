@@ -50,7 +50,8 @@ namespace cbx::impl {
   }
   staged_pinned_ = staged_pinned_ || (found.kind == space::pinned && is_staged(how));
   found_ = found;
-  // A list that mixes spaces is no longer judged by the edges of pages alone.
+  // Once a list has shown memory that is not pageable, a page's edges are asked about only after an
+  // address in that page has proved to be pageable.
   if (found.kind != space::pageable && trust_ == page_trust::all_edges) {
     trust_ = page_trust::edges;
   }
@@ -117,7 +118,8 @@ namespace cbx::impl {
     owner.refuse("{} {:#x} + {} wraps around the address space", name_of(which_), begin, size);
   }
   const address at = begin + done;
-  // The other side was split, and this one is pageable to its end.
+  // A range that starts in pageable memory counts as pageable to its end. `done` is then above zero
+  // only because the chunk's other pointer crossed a boundary.
   const bool settled = done != 0 && window_.paged;
   if (!settled && (window_.paged || !window_.holds(at, 1))) {
     look_up(at, size - done, owner);

@@ -1,5 +1,6 @@
-// Finds the access mode of each range on one side of a list, from the caller's promise or from the
-// driver, and checks its bounds.
+// Finds the access mode (see describe/access.hpp) of a list's destinations, or of its sources, and
+// checks their bounds. It believes the caller's promise of a memory space, and otherwise asks the
+// driver.
 #pragma once
 
 #include <array>
@@ -24,19 +25,23 @@ class access_resolver {
 
         trust_(trust) {}
 
-  // Refuses a null pointer, a range that wraps or runs past its device allocation, and what a graph
-  // cannot hold. Returns how many of the bytes from `done` on are reached in the way of `current`.
+  // Looks up the range from byte `done` on, and makes `current` describe it. Returns how many of
+  // the remaining bytes have that access mode. Refuses a null pointer, a range that wraps or runs
+  // past its device allocation, and an access that a graph cannot capture.
   std::size_t find(address begin, std::size_t size, std::size_t done, const item& owner);
 
-  // Lets one pageable address stand for its whole mapping, registrations included. For sources that
-  // are read in stream order if pinned, that needs a stream with nothing before them.
+  // From now on one pageable address stands for its whole virtual memory area (see vma.hpp). Pinned
+  // memory that is registered inside that area is then taken for pageable, and read during the
+  // call. If it should be read in stream order, that is right only in an idle stream: pass the
+  // stream as `must_be_idle`.
   void trust_vmas(std::optional<cbx_stream> must_be_idle) {
     by_vmas_ = true;
     must_be_idle_ = must_be_idle;
   }
 
-  // A long list is taken in parts. Where a part's chunks keep jumping between allocations, the
-  // `rest` of it is checked in one go, and `current` then holds all of it.
+  // A long list is classified in parts. If the chunks of a part keep jumping between allocations,
+  // `consider_bulk_check` checks the `rest` of the part at once. If that passes, `current` accepts
+  // every address until the next part starts.
   void start_part(std::size_t chunks);
   void consider_bulk_check(chunk_span rest, bulk_bounds& bulk);
 
@@ -56,14 +61,14 @@ class access_resolver {
 
   page_trust trust_;
   window window_;
-  region found_;  // by the last look-up
+  region found_;  // the result of the last look-up
   bool by_vmas_ = false;
   std::optional<cbx_stream> must_be_idle_;
   std::size_t pageable_look_ups_ = 0;
   std::size_t vmas_asked_ = 0;
   std::array<region, 8> vmas_;
   std::size_t look_ups_ = 0;
-  std::size_t left_at_count_ = 0;  // chunks of the part, when `look_ups_` was last zero
+  std::size_t left_at_count_ = 0;  // chunks left in the part when `look_ups_` was last zero
   bool bulk_checked_ = false;
 
   bool staged_pinned_ = false;

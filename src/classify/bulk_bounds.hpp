@@ -1,5 +1,6 @@
-// Checks the bounds of one side of a list that is spread over thousands of allocations. It sorts
-// the addresses first, because the driver answers about twice as fast in address order.
+// Checks the bounds of a list's destinations, or of its sources, when they are spread over
+// thousands of allocations. It sorts the addresses first, because the driver answers about twice as
+// fast in address order.
 #pragma once
 
 #include "backend/backend.hpp"
@@ -10,7 +11,8 @@ namespace cbx::impl {
 
 class bulk_bounds {
  public:
-  // True if that side of every chunk lies inside one allocation that `is_alike`.
+  // True if that range of every chunk lies inside one allocation, and `is_alike` accepts each of
+  // those allocations.
   template <class IsAlike>
   bool all_fit(chunk_span chunks, role which, context& target, IsAlike is_alike) {
     region mapping;
@@ -40,7 +42,7 @@ class bulk_bounds {
   // Leaves out empty chunks.
   std::span<const range> sorted_by_page(chunk_span chunks, role which);
 
-  buffer<range> ranges_;  // only room to sort in
+  buffer<range> ranges_;  // scratch space for the sort
 };
 
 }  // namespace cbx::impl

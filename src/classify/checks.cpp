@@ -35,7 +35,7 @@ void overlap_check::finish(const request& asked) {
   std::sort(ranges_.begin(), ranges_.end(), [](const range& a, const range& b) {
     return std::tie(a.begin, a.owner) < std::tie(b.begin, b.owner);
   });
-  // Of the ranges met so far, those that reach furthest.
+  // The destination and the source that end highest, of those seen so far.
   range furthest_dst{};
   range furthest_src{};
   for (const range& next : ranges_) {
@@ -43,7 +43,7 @@ void overlap_check::finish(const request& asked) {
       if (next.begin >= other.end) {
         return;
       }
-      // The fault is a destination's: of two, the later one's.
+      // The error names a destination. If both are destinations, it names the later in the list.
       const bool mine =
           next.which == role::dst && (other.which == role::src || next.owner > other.owner);
       const range& culprit = mine ? next : other;
@@ -118,7 +118,8 @@ void check_rows(const pattern_set& set, const row_indices& indices, const reques
                 pointer_cache& pointers) {
   overlap_check overlaps(set.noun);
   add_chunks(overlaps, set.chunks.view(), set.chunk_names(), asked, pointers);
-  // Each side is followed on its own, since the other side's indices may be on the device.
+  // Destinations and sources are listed separately, since only one of the two index lists may be on
+  // the host.
   kernels::index_lists of_dst = indices.lists;
   kernels::index_lists of_src = indices.lists;
   of_dst.src = of_src.dst = 0;

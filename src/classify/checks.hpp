@@ -1,4 +1,5 @@
-// The slow checks behind CBX_FLAG_CHECK: false promises, and ranges that overlap.
+// The slow checks that CBX_FLAG_CHECK turns on. They find false promises of a memory space, and
+// ranges that overlap.
 #pragma once
 
 #include "classify/pointer_cache.hpp"

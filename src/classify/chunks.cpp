@@ -9,6 +9,7 @@
 namespace cbx::impl {
 namespace {
 
+// Held by a thread that has many pointer queries to make, since concurrent queries are slower.
 constinit std::mutex turn_to_ask;
 
 // About how many pages hold the start of a chunk, judging by a sample.
@@ -34,7 +35,8 @@ constinit std::mutex turn_to_ask;
       asked.promise(which) != space::unknown) {
     return page_trust::none;
   }
-  // Only here would pinned memory that is taken for pageable be touched at a wrong time.
+  // Taking pinned memory for pageable changes when it is touched only for a source under
+  // CBX_ORDER_AUTO. Everywhere else one answer may stand for a whole page.
   if (which == role::dst || asked.when != order::automatic) {
     return page_trust::whole;
   }
@@ -85,7 +87,8 @@ constinit std::mutex turn_to_ask;
     const std::size_t dst_size = dst.find(address_of(whole.dst), whole.size, done, owner);
     const std::size_t size =
         std::min(dst_size, src.find(address_of(whole.src), whole.size, done, owner));
-    // Parts that are reached alike stay one chunk: the planner cuts driver copies where it must.
+    // Parts with the same access modes stay one chunk. The planner cuts driver copies where it
+    // must.
     if (done != 0 && (to != dst.current().how || from != src.current().how)) {
       add_part(pending, to, from);
       pending = part_of(whole, done, 0);
@@ -108,7 +111,8 @@ constinit std::mutex turn_to_ask;
   map.start_list(chunks.size());
   access_resolver dst(map, role::dst, asked, rules, trust_for(role::dst, chunks, asked, caps));
   access_resolver src(map, role::src, asked, rules, trust_for(role::src, chunks, asked, caps));
-  // Where the GPU reaches pageable memory, managed memory may be an ordinary mapping.
+  // Virtual memory areas are not used where the GPU reaches pageable memory, since managed memory
+  // may then lie in an ordinary one.
   if (chunks.size() >= tuning::vma_list_pages && !caps.pageable_access) {
     for (const auto& [resolver, which] : {std::pair(&dst, role::dst), std::pair(&src, role::src)}) {
       const bool any_time = resolver->trust() == page_trust::whole;
@@ -128,7 +132,8 @@ constinit std::mutex turn_to_ask;
       stop += std::min(tuning::scan_part_chunks, end - at);
       dst.start_part(static_cast<std::size_t>(stop - at));
       src.start_part(static_cast<std::size_t>(stop - at));
-      // What the first part has taught usually holds for the rest.
+      // The memory that the first part used usually holds the rest too, so the workers scan all
+      // later parts against it.
       if (const auto part =
               static_cast<std::size_t>((at - chunks.data()) / tuning::scan_part_chunks);
           part != 0) {

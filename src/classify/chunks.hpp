@@ -1,4 +1,5 @@
-// Checks each chunk's pointers and bounds, and sorts the chunks into groups for the planner.
+// Classifies a list: it checks each chunk's pointers and bounds, and sorts the chunks into groups
+// (see describe/group.hpp) for the planner.
 #pragma once
 
 #include <array>
@@ -15,9 +16,10 @@ class classifier {
                                   const access_rules& rules, pointer_cache& map,
                                   std::optional<cbx_stream> stream, const worker_team& workers);
 
-  // The driver itself called each source that is read during the call pageable.
+  // Whether the driver was asked about every source that is read during the call, and called each
+  // one pageable. Only such a source may be handed to the driver as it is.
   [[nodiscard]] bool sources_proved_pageable() const { return proved_pageable_; }
-  // Of the last list.
+  // The total size of the last list.
   [[nodiscard]] std::size_t bytes() const {
     std::size_t total = 0;
     for (const group& one : std::span(groups_).first(count_)) {
@@ -36,7 +38,7 @@ class classifier {
                   access_resolver& src);
 
   std::array<group, most_groups> groups_{};
-  std::array<buffer<chunk>, most_groups> copies_;  // a group's chunks, unless they are borrowed
+  std::array<buffer<chunk>, most_groups> copies_;  // for groups that cannot use the caller's list
   bulk_bounds bulk_;
   shared_scan ahead_;
   std::size_t count_ = 0;

@@ -6,7 +6,7 @@
 namespace cbx::impl {
 namespace {
 
-// Refuses memory that is misaligned or too short.
+// Looks up an array, and refuses it if it is misaligned or runs past its device allocation.
 region region_of(pointer_cache& pointers, const void* pointer, std::size_t size,
                  std::size_t alignment, const char* name) {
   const address at = address_of(pointer);
@@ -17,7 +17,7 @@ region region_of(pointer_cache& pointers, const void* pointer, std::size_t size,
   }
   region found = pointers.find(at, page_trust::none);
   check_bounds(pointers, found, at, size, name);
-  // What a graph has yet to map is its own device's.
+  // Memory that a graph allocates has no range until the graph runs, and is on the stream's device.
   found.reachable = found.reachable || (found.kind == space::device && found.end == 0);
   return found;
 }
@@ -44,7 +44,8 @@ std::uint64_t largest_index(const void* list, std::size_t count) {
   return static_cast<std::uint64_t>(std::int64_t{static_cast<Index>(largest)});
 }
 
-// `list` is null, or in host memory.
+// Refuses an index that is out of range for a tensor. `list` is in host memory, or null for the
+// indices 0, 1, 2 and so on.
 void check_range(const void* list, const cbx_indices& indices, role which,
                  const pattern_set& tensors) {
   const std::uint64_t largest = list == nullptr ? indices.count - 1

@@ -1,5 +1,5 @@
-// Checks descriptions that stay in the caller's memory: index lists, and lists of chunks on the
-// device.
+// Checks the arguments that a kernel may read straight from the caller's memory: index lists, and
+// lists of chunks on the device.
 #pragma once
 
 #include "classify/pointer_cache.hpp"

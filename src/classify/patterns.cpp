@@ -6,7 +6,8 @@
 namespace cbx::impl {
 namespace {
 
-// Adds the access mode of a further part of one side to what is known of that side.
+// A view may span several kinds of memory. This merges the access mode of its next part into
+// `known`, and sets `mixed` if no one mode serves all its parts.
 void join(access_mode& known, access_mode next, bool& mixed) {
   // The CPU can copy pinned memory in stream order too.
   if (!on_device(known) && next == access_mode::in_stream) {
@@ -21,7 +22,8 @@ void classify_patterns(pattern_set& set, const request& asked, access_rules rule
                        pointer_cache& pointers) {
   // The host back end would call pageable memory pinned, and so accept what a GPU refuses.
   rules.synchronous = false;
-  // Pinned memory that is staged only to form runs stays in reach of indices on the device.
+  // CBX_ROUTE_COALESCE would stage pinned memory to form runs. Indices on the device need it used
+  // in place.
   rules.preferred = route::automatic;
   access_resolver dst(pointers, role::dst, asked, rules, page_trust::none);
   access_resolver src(pointers, role::src, asked, rules, page_trust::none);
@@ -48,7 +50,7 @@ void classify_patterns(pattern_set& set, const request& asked, access_rules rule
     };
     find(dst, one.dst, role::dst, one.dst_access);
     find(src, one.src, role::src, one.src_access);
-    // Neighbouring rows should be near each other on the side that crosses the bus.
+    // Neighbouring rows should be near each other in host memory, which is read across the bus.
     if (!on_device(one.src_access) && on_device(one.dst_access)) {
       order_axes(one, set, role::src);
     }

@@ -1,4 +1,5 @@
-// Finds how the memory of each view or tensor pair is reached, and checks its bounds.
+// Classifies views and tensor pairs: it finds the access modes of their memory, and checks their
+// bounds.
 #pragma once
 
 #include "classify/pointer_cache.hpp"

@@ -74,7 +74,7 @@ std::uint64_t& pointer_cache::slot_of(address at) {
 }
 
 region* pointer_cache::first_after(address at) const {
-  // Without branches, since a shuffled list would mispredict every other one.
+  // A binary search without branches, since a shuffled list would mispredict half of them.
   region* low = regions_.begin();
   for (std::size_t left = regions_.size(); left > 0;) {
     const std::size_t half = (left + 1) / 2;

@@ -15,8 +15,9 @@ struct bounds {
   std::array<std::uint64_t, 3> high;
 };
 
-// Takes whole groups while they are in bounds. A list is read as plain 64-bit words, so three
-// vectors hold a whole number of chunks, and each lane always meets the same field.
+// Accepts `scan_group_chunks` chunks at a time, while all of them are in bounds. The list is read
+// as plain 64-bit words, so three vectors hold a whole number of chunks, and each lane always meets
+// the same field.
 template <class Vector>
 [[gnu::always_inline]] inline void take_groups(stretch& taken, const chunk* end,
                                                const bounds& allowed) {
@@ -77,7 +78,8 @@ group_taker best_taker() { return __builtin_cpu_supports("avx2") ? take_avx2 : t
 group_taker best_taker() { return take_portably; }
 #endif
 
-// Where a chunk of at most `largest` bytes may start. False if nowhere.
+// Sets the bounds of a pointer field to where a chunk of at most `largest` bytes may start. Returns
+// false if there is no such place.
 bool bound_field(bounds& allowed, std::size_t field, const window& known, std::size_t largest) {
   constexpr std::uint64_t ceiling = INT64_MAX;
   const address begin = std::max(known.paged ? known.solid_begin : 0, known.begin);
@@ -113,8 +115,9 @@ void take_each(stretch& taken, const chunk* end, const window& to_window,
 
 [[gnu::hot]] stretch scan(const chunk* at, const chunk* end, const window& dst, const window& src) {
   stretch taken{at, 0, 0};
-  // Vector code judges each chunk as if it were the largest so far. What it fails is judged
-  // exactly; after each failure in a row, for longer.
+  // Vector code tests each chunk as if it were the largest so far, so it can reject a good one.
+  // Scalar code then tests the next `careful` chunks exactly. That number doubles each time that
+  // the vector code gets nowhere.
   for (std::ptrdiff_t careful = tuning::scan_group_chunks; taken.end != end;) {
     const chunk* const stop = taken.end + std::min(careful, end - taken.end);
     if (dst.paged) {

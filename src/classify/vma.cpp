@@ -30,7 +30,7 @@ region vma_at(address at) noexcept {
   if (unavailable.load(std::memory_order_relaxed)) {
     return {};
   }
-  // Not kept open: the program's descriptors are its own to count and close.
+  // The file is opened each time, because the program may count or close its file descriptors.
   const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   vma_query query{.at = at};
   const bool answered = maps >= 0 && ioctl(maps, query_request, &query) == 0;

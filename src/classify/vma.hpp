@@ -1,13 +1,15 @@
-// The driver knows no range for pageable memory, but Linux knows where its mapping ends, and device
-// memory never shares a mapping with it. Registrations may, though.
+// Asks Linux for the virtual memory area (VMA) that holds an address: one line of /proc/self/maps.
+//
+// The driver knows no range for pageable memory, but a VMA gives one, since device memory never
+// shares a VMA with it. Registered memory may share one, though.
 #pragma once
 
 #include "core/types.hpp"
 
 namespace cbx::impl {
 
-// The readable mapping that holds an address. Empty before Linux 6.11, and without /proc. Takes a
-// few microseconds.
+// The readable VMA that holds an address. The result is empty before Linux 6.11, and without /proc.
+// It takes a few microseconds.
 region vma_at(address at) noexcept;
 
 }  // namespace cbx::impl

@@ -1,3 +1,5 @@
+// A growable array for hot loops. A loop asks for `room`, writes through the pointer, and then
+// calls `settle`. A std::vector would zero the room first, or check its capacity at each element.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +10,6 @@
 
 namespace cbx::impl {
 
-// A growable array for hot loops, which write through `room` and then `settle`. A vector would
-// zero the room first, or check its capacity at each element.
 template <class T>
 class buffer {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -26,7 +26,7 @@ class buffer {
 
   void clear() { size_ = 0; }
 
-  // Space for `count` more items, after the last.
+  // Makes space for `count` more items after the last, and returns where it starts.
   T* room(std::size_t count) {
     if (count > capacity_ - size_) [[unlikely]] {
       grow(size_ + count);
@@ -34,7 +34,7 @@ class buffer {
     return end();
   }
 
-  // Makes `last` the end.
+  // Sets the size so that the items end at `last`.
   void settle(const T* last) { size_ = static_cast<std::size_t>(last - data()); }
 
   void push(T item) {

@@ -1,4 +1,5 @@
-// The settings as values. Their names, defaults and help are in settings_table.cpp.
+// The settings, parsed into a struct that each call reads. Their names, defaults and help are in
+// settings_table.cpp.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,8 @@
 
 namespace cbx::impl {
 
-// What the planner weighs: microseconds to a synchronised stream, and GB/s.
+// The costs that the planner compares. Times are in microseconds, from the call until the stream is
+// synchronised. The last two are rates in GB/s.
 struct costs {
   double copy = 0;         // one small driver copy
   double copy_next = 0;    // each further one

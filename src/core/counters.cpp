@@ -8,8 +8,8 @@
 namespace cbx::impl {
 namespace {
 
-// Threads count on separate cache lines. The gauges stay in the first shard, so that a reader never
-// sees a release without its allocation.
+// Threads count in separate shards, so that they share no cache line. The counters of memory held
+// now are all in the first shard, so that a reader never sees a release without its allocation.
 struct alignas(cache_line) shard {
   cbx_counters values{};
 };

@@ -1,4 +1,4 @@
-// The totals behind cbx_counters_get.
+// Keeps the process's totals, which cbx_counters_get returns.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -7,7 +7,7 @@
 
 namespace cbx::impl {
 
-// Adds to one field. The two gauges go down by adding a negated amount.
+// Adds to one counter. Those that count memory held now go down by adding a negated amount.
 void count(std::uint64_t cbx_counters::*field, std::uint64_t amount = 1) noexcept;
 
 void count_call(const cbx_report& report, bool failed, std::uint64_t chunks,

@@ -40,6 +40,7 @@ template <class... Args>
   throw_error(status, nullptr, no_item, format, fmt::make_format_args(args...));
 }
 
+// To *refuse* is to fail with CBX_ERROR_INVALID_ARGUMENT.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
   throw_error(CBX_ERROR_INVALID_ARGUMENT, nullptr, no_item, format, fmt::make_format_args(args...));

@@ -1,3 +1,4 @@
+// Holds the library's global objects, which are never destroyed.
 #pragma once
 
 namespace cbx::impl {

@@ -1,5 +1,5 @@
-// The log. Only a thread that is inside a cbx call may write to it, since a user's callback runs
-// there: never a worker or a host function.
+// Writes the log, to stderr or to the user's callback. Only a thread that is inside a cbx call may
+// log, since the callback runs on that thread. Workers and host functions never do.
 #pragma once
 
 #include <cbx/cbx.h>

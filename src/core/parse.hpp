@@ -1,4 +1,5 @@
-// Values as people type them. The parsers refuse with the cause alone; callers add the name.
+// Parses the values of settings as people type them. A parser's error gives only the cause, and its
+// caller adds the setting's name.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,8 @@ std::string lowered(std::string_view text);
 // A user's text, made safe and short enough for one line of a message.
 std::string shown(std::string_view text);
 
-// 32768, 32K, 32 kb, 32KiB, 0x8000, 32,768 and 0.5M. Every unit is a power of 1,024.
+// Reads a size such as 32768, 32K, 32 kb, 32KiB, 0x8000, 32,768 or 0.5M. Every unit is a power of
+// 1,024.
 std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most);
 std::string format_size(std::uint64_t bytes);
 
@@ -24,7 +26,8 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint6
 double parse_positive(std::string_view text);
 bool parse_switch(std::string_view text);
 
-// The index of a word. An entry may list other spellings after the first: "warning|warn".
+// Returns the index of the word that `text` is. An entry may list other spellings after the first:
+// "warning|warn".
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words);
 
 // Insertions, deletions and substitutions that turn one text into the other.

@@ -1,4 +1,5 @@
-// The process's settings. `current_config`, in config.hpp, reads them.
+// Sets and gets the process's settings by name. Copies read them through `current_config`, in
+// config.hpp.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// Settings from the environment and from calls, and which of them wins. No globals.
+// Holds the settings that came from the environment and from calls, and decides which value wins.
+// It uses no global state, so tests can make their own.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +31,8 @@ class settings_store {
   [[nodiscard]] config resolve(int device) const;
 
  private:
-  // In rising precedence: all devices before one device, then the environment before calls.
+  // A setting, a device and an origin. Later keys win: one device over all devices, and then a call
+  // over the environment.
   using key = std::tuple<const setting*, int, std::uint32_t>;
 
   void put(std::string_view name, std::string_view text, std::uint32_t origin);

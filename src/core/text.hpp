@@ -1,4 +1,5 @@
-// fmt::format, compiled once: as headers alone, fmt adds ten seconds to each file that calls it.
+// Formats text as fmt::format does, but with the formatter compiled only once. Used as headers
+// alone, fmt adds ten seconds to the compilation of each file that calls it.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Keeps a workspace for each thread between calls, so that repeated calls allocate nothing.
 #pragma once
 
 #include <pthread.h>

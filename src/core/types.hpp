@@ -1,4 +1,4 @@
-// The vocabulary that every layer shares.
+// The basic types and constants that every part of the library uses.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -17,12 +17,12 @@ inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;
 inline constexpr std::size_t gib = 1024 * mib;
 inline constexpr std::size_t cache_line = 64;
-// The smallest that any supported system has.
+// The smallest page size of any supported system.
 inline constexpr unsigned page_shift = 12;
 inline constexpr std::size_t page_size = std::size_t{1} << page_shift;
 inline constexpr address last_address = UINTPTR_MAX;
 
-// The values are the ABI's.
+// CBX_ORDER_, CBX_SPACE_ and CBX_ROUTE_, with the same values.
 enum class order : std::uint8_t { automatic, stream, during_call, any };
 enum class space : std::uint8_t { unknown, pageable, pinned, device, managed };
 enum class route : std::uint8_t { automatic, async, batch, coalesce, kernel };
@@ -65,16 +65,17 @@ struct region {
 
 // What a device and its driver can do.
 struct capabilities {
-  bool batch = false;
-  // Work is done when its call returns, and any method takes any memory: the host back end.
+  bool batch = false;  // the driver has cuMemcpyBatchAsync
+  // True for the host back end, where work is done when its call returns and any method can use any
+  // memory.
   bool synchronous = false;
-  // The driver's own copy reads a small pageable source before it returns. It need not where the
-  // GPU walks the host's page tables.
+  // cuMemcpyAsync reads a small pageable source before it returns. It need not do so where the GPU
+  // walks the host's page tables.
   bool driver_reads_pageable_at_once = false;
-  bool inline_arguments = false;  // kernels can address their arguments in place
+  bool inline_arguments = false;  // kernels have __grid_constant__ parameters
   bool managed_memory = false;
   bool concurrent_managed_access = false;
-  bool pageable_access = false;
+  bool pageable_access = false;  // kernels can use pageable memory
   unsigned compute_capability = 0;
   unsigned multiprocessors = 1;
   int numa_node = -1;

@@ -16,7 +16,8 @@
 namespace cbx::impl {
 namespace {
 
-// `dst` is aligned to a line. `next` is the source of the copy that follows.
+// Copies whole cache lines, to a `dst` that is aligned to one. `next` is the source of the
+// following copy, which it prefetches.
 using line_copier = void (*)(std::byte* dst, const std::byte* src, std::size_t lines, address next);
 
 #ifdef CBX_STREAMING_STORES
@@ -24,7 +25,8 @@ template <void (*CopyLine)(std::byte*, const std::byte*)>
 void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, address next) {
   const std::size_t size = lines * cache_line;
   std::size_t at = 0;
-  // The processor's prefetcher follows each page on its own, so eight at once are about 5% faster.
+  // The processor's prefetcher follows each page on its own, so copying eight pages at once is
+  // about 5% faster.
   for (constexpr std::size_t pages = 8 * page_size; size - at >= pages; at += pages) {
     for (std::size_t along = at; along < at + page_size; along += 2 * cache_line) {
       for (std::size_t two = along; two < along + pages; two += page_size) {
@@ -99,11 +101,11 @@ line_copier line_copier_for(stores /*how*/) { return nullptr; }
 
 void copy_streaming(line_copier copy_lines, std::byte* dst, const std::byte* src, std::size_t size,
                     address next) {
-  const std::size_t head = (0 - address_of(dst)) % cache_line;
-  const std::size_t lines = (size - head) / cache_line;
-  const std::size_t tail = head + lines * cache_line;
-  copy_cached(dst, src, head);
-  copy_lines(dst + head, src + head, lines, next);
+  const std::size_t lead = (0 - address_of(dst)) % cache_line;
+  const std::size_t lines = (size - lead) / cache_line;
+  const std::size_t tail = lead + lines * cache_line;
+  copy_cached(dst, src, lead);
+  copy_lines(dst + lead, src + lead, lines, next);
   copy_cached(dst + tail, src + tail, size - tail);
 }
 
@@ -116,10 +118,10 @@ void prefetch(const void* at, std::size_t size) {
   }
 }
 
-// How many chunks of this size make about a kilobyte.
+// How many chunks ahead to prefetch: as many of this size as make about a kilobyte.
 std::size_t lookahead(std::size_t size) { return size <= 128 ? 12 : size <= 512 ? 3 : 1; }
 
-// `copy_at(i)` gives each copy.
+// Makes the copies `copy_at(first)` to `copy_at(last - 1)`.
 template <class CopyAt>
 void copy_each(std::size_t first, std::size_t last, stores how, CopyAt copy_at) {
   const line_copier copy_lines = line_copier_for(how);

@@ -1,4 +1,5 @@
-// Copies between host buffers, on one thread.
+// Copies between host buffers on one thread, with the kind of stores that suits the copy. Its main
+// use is to fill and drain *staging*: cbx's pinned buffers, through which pageable memory travels.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,8 @@ namespace cbx::impl {
 
 enum class stores : std::uint8_t {
   cached,
-  streaming,   // past the cache, where the processor can
-  last_level,  // into a last-level cache that is large enough for all staging, and else streaming
+  streaming,   // non-temporal stores, which bypass the cache, if the processor has them
+  last_level,  // into the last-level cache if all staging fits there, and else streaming
 };
 
 // How a step that writes `bytes` to the caller's host memory should store them.
@@ -38,7 +39,8 @@ inline void copy_cached(std::byte* dst, const std::byte* src, std::size_t size) 
   }
 }
 
-// A null source stands for zeros. The bytes are visible to other threads and devices on return.
+// Makes each copy. A null source writes zeros. The bytes are visible to other threads and to
+// devices on return.
 void copy_on_host(chunk_span copies, stores how) noexcept;
 
 // Staging in which each chunk has a slot of the same size.
@@ -48,8 +50,8 @@ struct slotted_chunks {
   std::size_t slot_size;
 };
 
-// From the sources of the chunks in [first, last) to their slots, and from those to their
-// destinations.
+// For the chunks in [first, last): `fill_slots` copies their sources to their slots, and
+// `drain_slots` copies their slots to their destinations.
 void fill_slots(const slotted_chunks& all, std::size_t first, std::size_t last,
                 stores how) noexcept;
 void drain_slots(const slotted_chunks& all, std::size_t first, std::size_t last,

@@ -1,4 +1,5 @@
-// Host work that runs in stream order, in a host function.
+// A *host task* is copying that the CPU does in stream order, inside a CUDA host function. It owns
+// its list of copies, because it runs after the call that queued it has returned.
 #pragma once
 
 #include <list>
@@ -19,13 +20,14 @@ struct host_task {
   thread_pool* workers = nullptr;
   unsigned helpers = 0;
   host_task_pool* home = nullptr;
-  std::list<host_task>::iterator place;  // in its pool
-  bool queued = false;                   // only its host function will return it
+  std::list<host_task>::iterator place;  // in its pool's list
+  bool queued = false;                   // if so, only its host function returns it to the pool
 
   // Copies bytes to the end of `data` and returns where they are, until it next grows.
   const void* keep(const void* bytes, std::size_t size);
 
-  // Host functions. The first returns the task to its pool; the second leaves it to its graph.
+  // The host functions that run a task. `run_once` then returns it to its pool. `run_again` is for
+  // a graph, which keeps the task for its next replay.
   static void run_once(void* task);
   static void run_again(void* task);
 };
@@ -40,7 +42,8 @@ class host_task_pool {
 
   pointer take();
   void trim() noexcept;
-  // Frees the tasks of a context that is gone: after a fault it never ran them.
+  // Frees the queued tasks of a context that is gone. The driver calls no host function after a
+  // context has faulted.
   void abandon() noexcept;
 
  private:

@@ -1,4 +1,5 @@
-// Stores that pass the cache by, where the processor has them and no race detector needs to see.
+// Non-temporal stores, which bypass the cache. They become ordinary stores on processors other than
+// x86-64, and under ThreadSanitizer, which cannot see them.
 #pragma once
 
 #include <cstring>
@@ -11,7 +12,7 @@
 namespace cbx::impl {
 
 #ifdef CBX_STREAMING_STORES
-// Sixteen aligned bytes.
+// Copies 16 bytes. Both pointers are aligned to 16.
 inline void stream_word(void* dst, const void* src) {
   _mm_stream_si128(static_cast<__m128i*>(dst), *static_cast<const __m128i*>(src));
 }

@@ -65,11 +65,11 @@ bool thread_pool::slot::run_one() noexcept {
 }
 
 void thread_pool::job::start(thread_pool& owner, const shared_work& work,
-                             unsigned helpers) noexcept {
+                             unsigned workers) noexcept {
   finish();
-  slot_ = helpers != 0 && work.items != 0 ? owner.post(work) : nullptr;
+  slot_ = workers != 0 && work.items != 0 ? owner.post(work) : nullptr;
   if (slot_ != nullptr) {
-    owner.wake(helpers);
+    owner.wake(workers);
   } else {
     work.run(work.data, 0, work.items);
   }
@@ -81,7 +81,7 @@ void thread_pool::job::finish() noexcept {
   }
   while (slot_->run_one()) {
   }
-  // What is left is in a worker's hands, and that worker may have lost its CPU.
+  // Workers are running the last tasks. One may have lost its CPU, so spin only briefly.
   for (unsigned spins = 0; slot_->unfinished.load(std::memory_order_acquire) != 0; ++spins) {
     spins < 2000 ? relax() : std::this_thread::yield();
   }
@@ -144,9 +144,9 @@ thread_pool::slot* thread_pool::oldest_work() noexcept {
   return oldest;
 }
 
-void thread_pool::spawn(unsigned helpers) noexcept {
+void thread_pool::spawn(unsigned workers) noexcept {
   const std::scoped_lock lock(spawning_);
-  // The program's signals are not for these threads, but a fault in their own work is.
+  // Workers block the program's signals, except those that a fault in their own work raises.
   sigset_t blocked;
   sigset_t before;
   sigfillset(&blocked);
@@ -158,23 +158,23 @@ void thread_pool::spawn(unsigned helpers) noexcept {
     return nullptr;
   };
   // If the system has no more threads, callers do the work themselves.
-  for (pthread_t thread{}; spawned_ < helpers && pthread_create(&thread, nullptr, enter, this) == 0;
+  for (pthread_t thread{}; spawned_ < workers && pthread_create(&thread, nullptr, enter, this) == 0;
        ++spawned_) {
     pthread_detach(thread);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-void thread_pool::wake(unsigned helpers) noexcept {
-  if (awake_.load(std::memory_order_relaxed) >= helpers) {
+void thread_pool::wake(unsigned workers) noexcept {
+  if (awake_.load(std::memory_order_relaxed) >= workers) {
     return;
   }
-  if (spawned_ < helpers) {
-    spawn(helpers);
+  if (spawned_ < workers) {
+    spawn(workers);
   }
-  // One system call wakes them all, for 1.5 microseconds each. A semaphore would take one each, and
-  // workers that woke each other would take twice as long to arrive.
-  const unsigned wanted = std::min(helpers, spawned_.load());
+  // One futex call wakes them all, for 1.5 microseconds a worker. A semaphore would need a system
+  // call for each, and workers that woke each other would take twice as long to arrive.
+  const unsigned wanted = std::min(workers, spawned_.load());
   for (unsigned awake = awake_; awake < wanted;) {
     if (awake_.compare_exchange_weak(awake, wanted)) {
       calls_ += wanted - awake;

@@ -1,5 +1,6 @@
-// Worker threads that help to fill and drain staging. They start on first need, sleep when idle
-// and never call CUDA. Whoever posts a job also works on it, so no job waits for a worker to wake.
+// The *workers*: threads that help the calling thread with large copies on the CPU, such as filling
+// and draining staging. They start when first needed, sleep when idle and never call CUDA. The
+// thread that posts a job also works on it, so no job waits for a worker to wake.
 #pragma once
 
 #include <array>
@@ -20,14 +21,14 @@ struct shared_work {
   std::size_t bytes;
 };
 
-// `copies` must outlive the work.
+// Work that makes these copies, which have `bytes` in all. `copies` must outlive the work.
 shared_work copying(chunk_span copies, std::size_t bytes, stores how);
 
 class thread_pool {
   struct slot;
 
  public:
-  // Work that was posted. It is finished, at the latest, when this goes.
+  // Work that has been posted to the pool. Its destructor finishes it, if `finish` has not.
   class job {
    public:
     job() = default;
@@ -35,24 +36,26 @@ class thread_pool {
     job& operator=(const job&) = delete;
     ~job() { finish(); }
 
-    // With no `helpers`, or none to be had, does the work at once.
-    void start(thread_pool& owner, const shared_work& work, unsigned helpers) noexcept;
+    // Posts the work and wakes `workers`. If that is 0, or the pool has no room for another job, it
+    // does the work before it returns.
+    void start(thread_pool& owner, const shared_work& work, unsigned workers) noexcept;
     void finish() noexcept;
 
    private:
     slot* slot_ = nullptr;
   };
 
-  // Crews are never destroyed. `node` is a GPU's NUMA node, or -1.
+  // The pool for a GPU's NUMA node, or for -1 if that is unknown. Pools are never destroyed.
   static thread_pool& near(int node);
 
   // How many workers are worth waking for a call of this size, under a CBX_THREADS of `setting`.
   [[nodiscard]] unsigned workers_for(std::size_t items, std::size_t bytes, int setting) const;
 
   // Starts and wakes workers ahead of their work, since waking takes up to 95 microseconds.
-  void wake(unsigned helpers) noexcept;
+  void wake(unsigned workers) noexcept;
 
  private:
+  // Holds one posted job, cut into tasks that threads claim one at a time.
   struct alignas(cache_line) slot {
     std::atomic<std::size_t> unclaimed{0};  // tasks
     std::atomic<std::size_t> unfinished{0};
@@ -70,7 +73,7 @@ class thread_pool {
 
   slot* post(const shared_work& work) noexcept;
   slot* oldest_work() noexcept;
-  void spawn(unsigned helpers) noexcept;
+  void spawn(unsigned workers) noexcept;
   void sleep_until_called() noexcept;
   void work_until_idle() noexcept;
   void serve() noexcept;
@@ -80,8 +83,8 @@ class thread_pool {
   alignas(cache_line) std::atomic<std::uint64_t> posts_{0};
   std::atomic<std::size_t> slots_in_use_{0};  // a high-water mark, to keep scans short
   alignas(cache_line) std::atomic<unsigned> spawned_{0};
-  std::atomic<unsigned> awake_{0};       // or called
-  std::atomic<std::uint32_t> calls_{0};  // that no worker has answered yet; a futex
+  std::atomic<unsigned> awake_{0};       // counting those that are being woken
+  std::atomic<std::uint32_t> calls_{0};  // wake-ups that no worker has taken yet; a futex
   std::mutex spawning_;
 };
 

@@ -49,7 +49,8 @@ std::size_t local_ranks(const machine& host) {
   return 1;
 }
 
-// The CPUs' worth of time or of places that one cgroup grants, in either version's files.
+// How many CPUs one cgroup grants, by its quota of time or by its cpuset. It reads the files of
+// both cgroup v1 and v2.
 std::size_t group_limit(const machine& host, const std::string& path) {
   const auto read = [&](const std::string& file) { return host.read_file(file).value_or(""); };
   const std::string unified = "/sys/fs/cgroup" + path;
@@ -120,7 +121,7 @@ worker_topology place_workers(const machine& host, int node) {
                           std::back_inserter(result.cpus));
   }
   result.workers = static_cast<unsigned>(std::min(share / 2, tuning::most_default_workers));
-  // A far CPU is better than two workers on one.
+  // A CPU on another NUMA node is better than two workers on one CPU.
   if (result.cpus.size() < std::max(result.workers, 1U)) {
     result.cpus = host.affinity;
   }

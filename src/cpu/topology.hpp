@@ -1,4 +1,5 @@
-// How many workers this process may run, where they run, and where staging lies.
+// Decides how many worker threads this process runs and on which CPUs, and puts staging on the
+// GPU's NUMA node.
 #pragma once
 
 #include <functional>

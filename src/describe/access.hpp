@@ -1,5 +1,5 @@
-// The access table. From a pointer's memory space and the call's access order, it says who may
-// touch that memory, and when. It is the table of orders in cbx.h, as code.
+// The access table. From a pointer's memory space and the call's access order, it gives the *access
+// mode*: who may touch that memory, and when. It is the table of orders in cbx.h, as code.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +9,14 @@
 namespace cbx::impl {
 
 enum class access_mode : std::uint8_t {
-  // Kernels and driver copies use these in place, in stream order.
+  // The GPU uses the first four where they lie, in stream order. The `driver_only` ones are memory
+  // that kernels cannot use at its address, so only driver copies can move it.
   device,
-  // A kernel cannot use this memory at its address, so only driver copies can.
   driver_only_device,
   pinned,
   driver_only_pinned,
-  // The CPU copies these to or from staging: before the call returns, or in stream order.
+  // The CPU copies the last two to or from staging, which is cbx's own pinned memory: before the
+  // call returns, or in stream order.
   during_call,
   in_stream,
 };
@@ -47,7 +48,8 @@ constexpr access_mode access_of(space kind, bool reachable, role which, const ac
     return reachable ? access_mode::device : access_mode::driver_only_device;
   }
   const order when = rules.capturing && rules.when == order::any ? order::stream : rules.when;
-  // Runs form wherever the order lets the host side be touched during the call.
+  // To coalesce chunks the CPU must pack them, so that route touches host memory during the call
+  // wherever the order allows it.
   const bool coalescing = rules.preferred == route::coalesce;
   if (rules.synchronous && !coalescing && rules.preferred != route::kernel) {
     return access_mode::pinned;
@@ -65,7 +67,8 @@ constexpr access_mode access_of(space kind, bool reachable, role which, const ac
   return late ? access_mode::in_stream : access_mode::during_call;
 }
 
-// A graph can own a copy of what was read during the call, but only if that was asked for.
+// Whether a graph can capture an access. It cannot fill memory during the call. It can keep a copy
+// of a source that was read during the call, but only if the caller asked for that order.
 constexpr bool can_capture(access_mode how, role which, order when) {
   return how != access_mode::during_call || (which == role::src && when == order::during_call);
 }

@@ -1,5 +1,5 @@
-// A group: the chunks of a call that are reached in the same way. The classifier makes groups, and
-// the planner turns them into steps.
+// A *group* is the chunks of a call whose destinations have one access mode, and whose sources have
+// one too. The classifier makes groups, and the planner turns them into steps.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace cbx::impl {
 
-// No chunk is empty.
+// A group has no empty chunk.
 struct group {
   access_mode dst;
   access_mode src;

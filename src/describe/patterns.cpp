@@ -12,7 +12,7 @@ namespace {
 
 using kernels::axis;
 
-// No process has more, and twice this still fits in 64 bits.
+// No process has more bytes than this, and twice this still fits in 64 bits.
 constexpr std::size_t most_bytes = std::size_t{1} << 62;
 
 // The kernel takes rows up to this size, and indices on the device leave no other method.
@@ -21,7 +21,7 @@ constexpr std::size_t largest_block = 256 * mib;
 std::uint64_t magnitude(std::uint64_t stride) { return std::min(stride, 0 - stride); }
 bool is_negative(std::uint64_t stride) { return stride > INT64_MAX; }
 
-// a * b + c
+// Returns a * b + c, or refuses it if it is more than `most_bytes`.
 std::size_t checked(std::size_t a, std::size_t b, std::size_t c, const item& owner,
                     const char* what) {
   std::size_t result = 0;
@@ -55,7 +55,7 @@ footprint footprint_of(const cbx_view& view, role which, const item& owner) {
   return place(view.data, below, above, which, owner);
 }
 
-// False if the views are empty.
+// Refuses two views that differ in shape or element size. Returns false if they are empty.
 bool check_alike(const cbx_view& dst, const cbx_view& src, const item& owner) {
   if (std::max(dst.rank, src.rank) > CBX_MAX_RANK) {
     owner.refuse("the rank is {}, above the limit of {}", std::max(dst.rank, src.rank),
@@ -94,7 +94,7 @@ struct axis_list {
     }
   }
 
-  // Joins what is contiguous on both sides: into the row, or with the axis before.
+  // Merges each axis that is contiguous in both views into the row, or into the axis before it.
   void collapse(std::uint64_t& row_size) {
     std::size_t kept = 0;
     for (const axis& next : std::span(axes).first(count)) {
@@ -173,7 +173,8 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
     }
     list.axes[list.count++] = next;
   }
-  // Finding every overlap takes CBX_FLAG_CHECK. This much bounds the work by the size of memory.
+  // Only CBX_FLAG_CHECK finds every overlap. This cheap test at least bounds the work by the size
+  // of the destination's memory.
   if (bytes > one.dst.size) {
     owner.refuse("dst has {} bytes of elements in a span of {}, so they overlap", bytes,
                  one.dst.size);
@@ -257,7 +258,7 @@ void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern
       owner.refuse("dst_stride is {}, so its blocks of {} bytes overlap", pair.dst_stride,
                    pair.block_size);
     }
-    // Longer than any memory, and cutting it up would take for ever.
+    // Refuse a block that is larger than any memory, since cutting it up would take for ever.
     checked(pair.block_size, std::size_t{1} << 16, 0, owner, "a block");
     pattern one{{},
                 0,

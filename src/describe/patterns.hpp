@@ -1,6 +1,6 @@
 // Checks strided views and indexed tensors, and describes both in one form. A *row* is a range that
-// is contiguous on both sides, and a *pattern* is the rows of one view or tensor pair. Nothing here
-// asks the driver.
+// is contiguous in both the source and the destination. A *pattern* is the rows of one view or
+// tensor pair. Nothing here asks the driver.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace cbx::impl {
 
-// From the lowest byte that one side may touch, to the highest.
+// The range from the lowest byte that a view or tensor may touch to the highest.
 struct footprint {
   address begin;
   std::size_t size;
@@ -20,24 +20,24 @@ struct footprint {
 
 struct pattern {
   kernels::shape form;     // for indexed tensors, `rows` is set when the indices are known
-  std::size_t first_axis;  // of its inner axes
-  std::size_t owner;       // the caller's view or tensor pair
+  std::size_t first_axis;  // where its inner axes start in `pattern_set::axes`
+  std::size_t owner;       // the index of the caller's view or tensor pair
   footprint dst;
   footprint src;
   std::size_t plane_rows = 0;  // in each of the 2-D copies that can move it; 0 if none can
   access_mode dst_access = access_mode::device;
   access_mode src_access = access_mode::device;
-  bool mixed = false;  // a side lies in memory of several kinds
+  bool mixed = false;  // its source or destination spans several kinds of memory
 };
 
 struct pattern_set {
   buffer<pattern> patterns;  // none is empty
   buffer<kernels::axis> axes;
-  // Views that are contiguous on both sides may be here instead, with the index of each.
+  // A pair of contiguous views may be listed here as a chunk instead, with its index.
   buffer<chunk> chunks;
   buffer<std::uint32_t> chunk_owners;
   const char* noun = "";   // for messages
-  bool capturable = true;  // once classified: a graph has a place for every access
+  bool capturable = true;  // set by the classifier: a graph can capture every access
 
   void clear(const char* new_noun) {
     patterns.clear();
@@ -62,7 +62,7 @@ struct row_indices {
   [[nodiscard]] bool exist() const { return lists.index_size != 0; }
 };
 
-// These replace `out`, and refuse what is wrong whatever the memory.
+// These two replace `out`. They refuse whatever can be seen to be wrong without asking the driver.
 void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
                     pattern_set& out);
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
@@ -81,11 +81,12 @@ inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
              : std::nullopt;
 }
 
-// Puts the axis along which one side is densest innermost, so that neighbouring rows are near each
-// other there.
+// Sorts the axes by their strides in the source or in the destination, smallest innermost, so that
+// neighbouring rows are near each other there.
 void order_axes(pattern& one, pattern_set& set, role by);
 
-// A view as planes, whose rows lie along one of its axes.
+// A view as a stack of *planes*, each of which is one 2-D copy. `rows` is the axis along which a
+// plane's rows lie.
 struct plane_stack {
   kernels::axis rows;
   kernels::shape_record corners;  // each of its rows is the first of a plane

@@ -1,4 +1,4 @@
-// A call's options, checked and joined with the settings.
+// A *request* is a call's cbx_options, checked and combined with the settings.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ inline constexpr std::size_t most_items = std::size_t{1} << 28;
 
 struct request {
   order when = order::automatic;
-  space dst_promise = space::unknown;
+  space dst_promise = space::unknown;  // the spaces that the caller vouches for, if any
   space src_promise = space::unknown;
   route preferred = route::automatic;
   bool check = false;
@@ -26,13 +26,15 @@ struct request {
     return which == role::dst ? dst_promise : src_promise;
   }
 
-  // Views and indexed tensors make no use of `fresh`: some rows cannot know what the others cover.
+  // Views and indexed tensors ignore `fresh`. Their rows are planned in several steps, and a gap in
+  // one step may be a row of another.
   [[nodiscard]] request without_fresh() const {
     request rest = *this;
     rest.fresh_begin = rest.fresh_end = 0;
     return rest;
   }
 
+  // This request with the settings applied.
   [[nodiscard]] request under(const config& settings) const {
     request joined = *this;
     joined.check = check || settings.check;

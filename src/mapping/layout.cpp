@@ -57,8 +57,10 @@ std::size_t alignment_of(const cbx_variable& one) {
              : std::size_t{1} << std::countr_zero(address_of(one.ptr) | largest_default_alignment);
 }
 
-// The parts of the block, in order. For each mode, what is uploaded lies together, and so does what
-// is downloaded; the table comes just before the first.
+// The sections of the block, in order. For each pointer mode the uploaded variables lie together,
+// and so do the downloaded ones, so that each set can be one transfer. The table comes just before
+// the first section. `apart` holds the variables that are not copied, or are too large or too
+// strictly aligned to be coalesced.
 enum section : std::uint8_t {
   to,
   to_and_from,
@@ -73,7 +75,8 @@ enum section : std::uint8_t {
 constexpr section sections_by_direction[2][4] = {
     {apart, to, from, to_and_from}, {apart, deferred_to, deferred_from, deferred_to_and_from}};
 
-// What a variable and all that lie inside it ask of the one copy that they share.
+// Variables that lie inside another on the host share its device copy. This is what they need of
+// that copy, taken together.
 struct needs {
   unsigned directions;
   // The strictest alignment among them, and how far into the copy it applies.
@@ -98,7 +101,7 @@ class block_builder {
     for (std::span<host_range> left = ranges_; !left.empty();) {
       const host_range& outer = left.front();
       std::size_t count = 1;
-      // Scratch space has no host bytes to share.
+      // A variable with a null pointer is scratch space on the device, and shares with no other.
       while (count < left.size() && left[count].begin < outer.end && outer.begin != 0) {
         ++count;
       }
@@ -142,9 +145,11 @@ class block_builder {
     }
     section where = apart;
     if (holder.size > rules_.max_chunk) {
-      // As an allocation of its own would be, for the sake of the kernels that stream through it.
+      // A large variable is aligned as an allocation of its own would be, for the sake of the
+      // kernels that stream through it.
       copy.alignment = std::max(copy.alignment, pool_alignment);
-    } else if (2 * copy.alignment <= rules_.max_gap) {  // its section is aligned, and then it is
+    } else if (2 * copy.alignment <=
+               rules_.max_gap) {  // padding can come twice: for the section, and within it
       where = sections_by_direction[holder.mode == CBX_POINTER_DEFERRED][copy.directions];
     }
     section_extent& extent = sections_[where];

@@ -1,4 +1,5 @@
-// Where each variable of a mapping lies in its device block. Pure: no back end, no globals.
+// Decides where each variable of a mapping lies in the mapping's one block of device memory. It
+// uses no back end and no global state.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -22,25 +23,26 @@ constexpr unsigned directions_of(const cbx_variable& one) {
   return one.kind <= CBX_MAP_TOFROM ? one.kind : 0;
 }
 
-// Whether it has bytes on the host and in the block, between which an update can copy.
+// Whether a variable has both a host copy and a device copy, between which an update can move it.
 inline bool has_two_copies(const cbx_variable& one) {
   return one.ptr != nullptr && one.size != 0 && one.kind != CBX_MAP_VALUE &&
          one.mode != CBX_POINTER_DEVICE;
 }
 
 struct layout_rules {
-  bool table = false;  // a by-value variable brings one anyway
-  std::size_t max_chunk = 0;
+  bool table = false;         // a table of addresses is wanted; CBX_MAP_VALUE forces one
+  std::size_t max_chunk = 0;  // the two thresholds of coalescing
   std::size_t max_gap = 0;
 };
 
 struct layout {
-  // For a variable that is passed through, or is empty and lies in no other.
+  // The offset of a variable that has no place in the block: a device pointer that is passed
+  // through, or an empty variable that lies inside no other.
   static constexpr std::size_t nowhere = SIZE_MAX;
 
   std::vector<std::size_t> offsets;   // of each variable
   std::vector<std::uint32_t> copies;  // the variables that have two copies, by rising offset
-  std::size_t table_size = 0;         // it starts the block
+  std::size_t table_size = 0;         // the table is at the start of the block
   std::size_t size = 0;
   std::size_t alignment = pool_alignment;
 };

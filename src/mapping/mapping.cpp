@@ -8,7 +8,8 @@
 namespace cbx::impl {
 namespace {
 
-// For a default stream, when nothing else chooses the device.
+// The first variable that is a device pointer. It chooses the device of a default stream, when
+// nothing else does.
 chunk device_hint(variable_span variables) {
   const auto found = std::find_if(variables.begin(), variables.end(), [](const cbx_variable& one) {
     return one.mode == CBX_POINTER_DEVICE && one.size != 0;
@@ -129,7 +130,7 @@ void mapping::discard(cbx_stream stream) {
   release(*bound, stream);
 }
 
-// Never tried twice: a free that reports an error may have happened.
+// A free that reports an error may have happened, so it is never retried.
 void mapping::release(context& target, cbx_stream stream) {
   if (!released_.exchange(true) && block_.memory != nullptr) {
     give_block_back(target, block_, stream);

@@ -1,4 +1,5 @@
-// Variables that share one device block. Their bytes move as ordinary lists of chunks.
+// A cbx_mapping: host variables that have copies in one block of device memory, as in OpenMP's
+// `target map`. Their bytes move as ordinary lists of chunks.
 #pragma once
 
 #include "mapping/pool.hpp"
@@ -7,10 +8,10 @@
 
 namespace cbx::impl {
 
-// The block is freed in a stream, so by `unmap` or `discard` and not by the destructor.
+// Freeing the block needs a stream, so `unmap` or `discard` does it, and the destructor does not.
 class mapping {
  public:
-  // Allocates and uploads. After a failure nothing is left.
+  // Allocates the block and uploads the variables. After a failure nothing is left allocated.
   mapping(variable_span variables, bool with_table, const caller& from);
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
@@ -22,7 +23,7 @@ class mapping {
     return variables_.places.table_size != 0 ? variables_.base : 0;
   }
 
-  // Null `indices` are the first `count`.
+  // Copies the variables with these indices. If `indices` is null, it copies the first `count`.
   void update(direction way, const std::size_t* indices, std::size_t count,
               const caller& from) const;
   void unmap(const caller& from);

@@ -1,4 +1,4 @@
-// Checks that each variable points to the memory that its mode needs.
+// Checks that each variable of a mapping points to the kind of memory that its mode needs.
 #pragma once
 
 #include "classify/pointer_cache.hpp"

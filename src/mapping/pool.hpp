@@ -1,4 +1,5 @@
-// Memory from a context's stream-ordered pool.
+// The rules for freeing memory from a context's stream-ordered pool, which mappings and
+// cbx_alloc_async share.
 #pragma once
 
 #include "backend/backend.hpp"
@@ -11,12 +12,14 @@ struct pool_origin {
   int device = 0;
   bool captured = false;
 
-  // A default stream is that of the memory's own device, unless the thread has a context.
+  // The context to free in. A default stream means the thread's current context if it has one, and
+  // else the memory's own device.
   [[nodiscard]] context& context_of(cbx_stream stream) const {
     return active_backend().context_of(stream, device, {});
   }
 
-  // The driver might answer by invalidating the capture.
+  // Refuses to capture the free of memory that was allocated outside capture. The driver might
+  // answer that by invalidating the capture.
   void check_can_free(bool capturing) const {
     if (capturing && !captured) {
       fail(CBX_ERROR_UNSUPPORTED,

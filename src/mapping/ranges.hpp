@@ -1,4 +1,4 @@
-// The host bytes of variables, in the order that shows which lie inside which.
+// Sorts the host ranges of a mapping's variables, to show which of them lie inside which.
 #pragma once
 
 #include <vector>
@@ -14,7 +14,7 @@ struct host_range {
   std::uint32_t section;  // of the block
 };
 
-// By address; a range that holds another comes before it, and equal ones go by index.
+// Sorts by address. A range that holds another comes before it, and equal ranges go by index.
 void sort_outer_first(std::vector<host_range>& ranges);
 
 }  // namespace cbx::impl

@@ -1,4 +1,4 @@
-// Which executor can use which memory.
+// Says whether an *executor*, which is the host or one device, can use a pointer or a memory space.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -7,10 +7,10 @@
 
 namespace cbx::impl {
 
-// The values are the ABI's.
+// CBX_ACCESS_, with the same values.
 enum class usability : std::uint8_t { none, remote, native };
 
-// What a device can do with memory that its own context has described.
+// How a device can use `memory`, which must have been looked up in a context of that device.
 usability device_access(int device, const capabilities& caps, const region& memory);
 
 region region_of(const void* pointer);

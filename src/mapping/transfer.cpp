@@ -36,7 +36,7 @@ transfer::transfer(const placed_variables& variables, direction way, const calle
       capturing_(capturing),
       promise_(host_promise(from.asked, way)) {}
 
-// Bytes that several variables share move once.
+// Lists the chunks of the variables that are `wanted`. Bytes that several of them share move once.
 template <class Wanted>
 void transfer::add(std::span<const std::uint32_t> indices, Wanted wanted) {
   const cbx_variable* const list = variables_.list.data();
@@ -74,7 +74,7 @@ void transfer::add_special(chunk bytes, std::size_t index) {
   if (variables_.list[index].mode == CBX_POINTER_DEFERRED) {
     in_stream_.push(bytes);
   } else if (upload_) {
-    // A copy reads managed memory only in stream order.
+    // A copy reads managed memory only in stream order, so the CPU takes a snapshot of it now.
     if (kind == space::managed) {
       const auto* const first = static_cast<const std::byte*>(bytes.src);
       bytes.src = snapshots_.emplace_back(first, first + bytes.size).data();
@@ -89,12 +89,12 @@ void transfer::add_special(chunk bytes, std::size_t index) {
     in_stream_.push(bytes);
     must_wait_ = true;
   } else {
-    // A small pinned variable is staged like a pageable one, so that it joins the run.
+    // A small pinned variable is staged like a pageable one, so that it shares their transfer.
     during_call_.push(bytes);
   }
 }
 
-// Cut into chunks that are small enough to join the variables' run.
+// Lists the table as chunks that are small enough to be coalesced with the variables.
 void transfer::add_table(std::span<const std::uint64_t> entries) {
   const chunk whole{pointer_to(variables_.base), entries.data(), entries.size_bytes()};
   const std::size_t step =
@@ -141,7 +141,7 @@ void transfer::move(std::span<const std::uint32_t> indices) {
   run(false);
 }
 
-// The copy would refuse a false promise too, but by the number of a chunk.
+// The copy would refuse a false promise too, but its message would name a chunk and not a variable.
 void transfer::check_promise_of(std::span<const std::uint32_t> indices,
                                 bool (*wanted)(const cbx_variable&)) const {
   if (promise_ == space::unknown || !checks()) {
@@ -160,8 +160,8 @@ void transfer::check_promise_of(std::span<const std::uint32_t> indices,
 // With `fresh`, the gaps between the chunks may be overwritten.
 void transfer::run(bool fresh) {
   if (upload_) {
-    // A lone source that the driver itself calls pageable needs no staging, which is worth a
-    // question.
+    // A single source needs no staging if the driver confirms that it is pageable. That is worth a
+    // pointer query, so its space is not promised.
     copy(during_call_.view(), order::during_call,
          during_call_.size() == 1 ? space::unknown : space::pageable, fresh);
     copy(in_stream_.view(), order::stream, promise_, false);

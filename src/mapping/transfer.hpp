@@ -9,7 +9,7 @@ namespace cbx::impl {
 
 enum class direction : std::uint8_t { up = CBX_MAP_TO, down = CBX_MAP_FROM };
 
-// Where a mapping's variables are, on both sides.
+// Where a mapping's variables are, on the host and on the device.
 struct placed_variables {
   std::vector<cbx_variable> list;
   std::vector<space> spaces;
@@ -31,15 +31,17 @@ class transfer {
            bool capturing);
 
   [[nodiscard]] const config& settings() const { return settings_; }
-  // About the host side.
+  // The space that the caller promised for the variables' host memory.
   [[nodiscard]] space promise() const { return promise_; }
   [[nodiscard]] bool checks() const { return from_.asked.under(settings_).check; }
 
-  // The table, the values, and what the kinds say, into a fresh block.
+  // For cbx_map: uploads the table, the by-value variables and those that have CBX_MAP_TO, into a
+  // block that was just allocated.
   void fill_block();
-  // What the kinds say.
+  // For cbx_unmap: downloads the variables that have CBX_MAP_FROM.
   void empty_block();
-  // These, which have two copies and come by rising offset.
+  // For an update: moves these variables. Each has a host and a device copy, and they come in
+  // rising order of offset.
   void move(std::span<const std::uint32_t> indices);
 
  private:

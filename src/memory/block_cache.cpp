@@ -14,34 +14,35 @@
 namespace cbx::impl {
 namespace {
 
-constexpr std::size_t smallest_block = 512;  // the pool's own grain
+constexpr std::size_t smallest_block = 512;  // the pool's granularity
 
 struct spare {
   std::uint64_t stream = 0;
   device_block block;
 };
 
-struct shelf {
+struct spare_cache {
   std::array<spare, tuning::cached_blocks> spares;
   std::size_t next_victim = 0;
 };
 
-struct shelves {
+struct spare_caches {
   std::mutex mutex;
-  std::map<context*, shelf> of_context;
+  std::map<context*, spare_cache> of_context;
 };
 
-// Returns the block that is left over: none, one that made room, or this one.
-device_block shelve(context& target, const spare& added) {
-  auto& all = immortal<shelves>();
+// Keeps a block as a spare. Returns the block that the caller must free: none, the one that was
+// evicted to make room, or the new one if none could be.
+device_block keep_spare(context& target, const spare& added) {
+  auto& all = immortal<spare_caches>();
   const std::scoped_lock lock(all.mutex);
-  shelf& own = all.of_context.at(&target);
+  spare_cache& own = all.of_context.at(&target);
   for (spare& place : own.spares) {
     if (place.block.memory == nullptr) {
       return std::exchange(place, added).block;
     }
   }
-  // Its stream may be gone, and must not hold a place for ever.
+  // Spares are evicted in turn, because a spare's stream may have been destroyed.
   spare& victim = own.spares[own.next_victim++ % own.spares.size()];
   const bool can_free_here =
       victim.stream == added.stream || target.event_done(victim.block.last_use);
@@ -57,7 +58,7 @@ device_block take_block(context& target, std::size_t size, cbx_stream stream, bo
   size = std::bit_ceil(std::max(size, smallest_block));
   const std::uint64_t stream_id = target.stream_id(stream);
   {
-    auto& all = immortal<shelves>();
+    auto& all = immortal<spare_caches>();
     const std::scoped_lock lock(all.mutex);
     for (spare& one : all.of_context[&target].spares) {
       if (one.block.size == size && one.stream == stream_id) {
@@ -73,9 +74,9 @@ void give_block_back(context& target, device_block block, cbx_stream stream) {
     try {
       block.last_use = block.last_use != nullptr ? block.last_use : target.create_event();
       target.record_event(block.last_use, stream);
-      block = shelve(target, {target.stream_id(stream), block});
+      block = keep_spare(target, {target.stream_id(stream), block});
     } catch (const error&) {  // NOLINT(bugprone-empty-catch)
-      // Keeping it was only to save time. A lasting fault shows again below.
+      // Caching only saves time, so free the block instead. A lasting error shows again below.
     }
   }
   if (block.memory != nullptr) {
@@ -87,7 +88,7 @@ void give_block_back(context& target, device_block block, cbx_stream stream) {
 }
 
 void trim_block_cache() {
-  auto& all = immortal<shelves>();
+  auto& all = immortal<spare_caches>();
   // Freeing may wait for the device, so it is done outside the lock.
   const auto take_finished = [&]() -> device_block {
     const std::scoped_lock lock(all.mutex);

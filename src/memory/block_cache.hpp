@@ -1,7 +1,9 @@
-// A mapping's device block, from the stream-ordered pool by way of a few spares.
+// Allocates the device blocks of mappings from the stream-ordered pool, with a small cache in
+// front.
 //
-// The pool's two calls are a third of the time of a small mapping (4 to 12 microseconds on an
-// H200). So a small block is kept for the stream that last used it, in which it is free at once.
+// Allocating from the pool and freeing to it are a third of the time of a small mapping (4 to 12
+// microseconds on an H200). So a small block is kept as a *spare* for the stream that last used it.
+// That stream can use it again at once, without waiting.
 #pragma once
 
 #include "backend/backend.hpp"

@@ -32,7 +32,7 @@ struct context_state {
   std::atomic<bool> gone{false};  // the context was destroyed or reset
 };
 
-// Gives every context's cached memory back.
+// Frees what every context has cached and is not using.
 void trim_contexts();
 
 }  // namespace cbx::impl

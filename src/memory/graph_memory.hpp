@@ -1,5 +1,8 @@
-// What a captured copy needs at each replay. The graph owns it; when the graph goes it returns to a
-// cache, since the driver forbids freeing from there and freeing waits for running kernels.
+// The pinned memory and host tasks that a captured copy needs at each replay of its graph.
+//
+// The graph owns them, through a CUDA user object. When the graph is destroyed they go back to a
+// cache instead of being freed: a user object's destructor may not call CUDA, and freeing pinned
+// memory waits for running kernels.
 #pragma once
 
 #include <list>
@@ -12,6 +15,7 @@
 
 namespace cbx::impl {
 
+// A context's pinned blocks that no graph is using.
 class graph_cache {
  public:
   explicit graph_cache(context& owner) : context_(owner) {}
@@ -21,7 +25,7 @@ class graph_cache {
   void take_back(std::list<pinned_block>& blocks) noexcept;
 
   void trim();
-  // Forgets everything, after the context has taken it with it.
+  // Stops counting the blocks, after the context was destroyed or reset and so freed them.
   void abandon() noexcept;
 
  private:
@@ -31,7 +35,7 @@ class graph_cache {
   std::atomic<std::size_t> held_{0};
 };
 
-// One call's share of a graph.
+// What a graph keeps for one captured call.
 class graph_share {
  public:
   // The share lives as long as the graph that `stream` is capturing.
@@ -41,10 +45,11 @@ class graph_share {
   graph_share& operator=(const graph_share&) = delete;
   ~graph_share() { cache_.take_back(blocks_); }
 
-  // Each wave has its own, since two executables of one graph may run at once.
+  // Returns new pinned memory. Memory is never reused within a call, since two executables of one
+  // graph may run at once.
   pinned_block take(std::size_t size);
   host_task& keep(host_task_pool::pointer task);
-  // Its destructor must not call the back end.
+  // Keeps an object alive as long as the graph. Its destructor must not call the back end.
   void keep(std::shared_ptr<void> object) { objects_.push_back(std::move(object)); }
 
  private:

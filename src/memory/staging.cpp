@@ -14,20 +14,22 @@
 namespace cbx::impl {
 
 struct alignas(cache_line) staging_slice {
+  // A slice is *probed* while one thread holds it briefly, to see whether it can lease it.
   enum class state : std::uint8_t { free, probed, leased };
 
-  // Read by every search, and seldom written. A stream id is stored plus one, so that 0 is nobody.
+  // Every search reads these, and they are seldom written. `owner` is a stream's id plus one, so
+  // that 0 is no stream.
   staging_slice* next = nullptr;
   std::atomic<std::uint64_t> owner{0};
   std::atomic<std::size_t> size{0};
   std::atomic<std::int64_t> started{0};  // when it was last filled from the front
 
-  // The rest belongs to whoever moved `held` from free.
+  // Only the thread that changed `held` from free may touch the fields after it.
   alignas(cache_line) std::atomic<state> held{state::probed};
   pinned_block memory;
   cbx_event event = nullptr;
-  std::size_t used = 0;  // by work that may not have finished
-  bool lost = false;     // its last work could be neither fenced nor waited for
+  std::size_t used = 0;  // bytes that unfinished work may be using
+  bool lost = false;     // never reused: recording its event and waiting both failed
 
   bool try_probe() {
     state expected = state::free;
@@ -40,10 +42,10 @@ namespace {
 
 using slice = staging_slice;
 
-// Each wave starts on a line of the bus.
+// Each lease starts on a 128-byte line, the widest request that the GPU makes across the bus.
 constexpr std::size_t wave_alignment = 128;
 
-// Lets a probed slice go, unless it is kept.
+// Tries to probe a slice, and releases it at the end of the scope unless `keep` was called.
 class probe {
  public:
   explicit probe(slice& target) : slice_(target.try_probe() ? &target : nullptr) {}
@@ -113,7 +115,7 @@ void staging_lease::release() noexcept {
   if (slice_ == nullptr) {
     return;
   }
-  // Only after a failure is there anything left to fence.
+  // The event is still unrecorded only if the call failed part of the way through.
   try {
     fence();
   } catch (...) {
@@ -181,8 +183,8 @@ slice* staging_pool::claim_room(const staging_request& wanted, own_slices& seen)
 }
 
 slice* staging_pool::claim_finished(const staging_request& wanted, const own_slices& seen) {
-  // Asking costs 1.6 microseconds, and a stream finishes in order: so its oldest slice is asked
-  // about first, and a no stands for all of them.
+  // An event query costs 1.6 microseconds, and a stream finishes its work in order. So each
+  // stream's oldest slice is queried first, and if that is busy its others are skipped.
   std::array<std::uint64_t, 16> busy{};
   std::size_t busy_count = 0;
   const auto attempt = [&](slice& one) -> slice* {
@@ -202,7 +204,7 @@ slice* staging_pool::claim_finished(const staging_request& wanted, const own_sli
     }
     return nullptr;
   };
-  // The newest is the likeliest to be in the cache.
+  // The stream's newest slice is tried before those, being the likeliest to be in the CPU's cache.
   slice* found = seen.newest != nullptr && !wanted.stream_is_busy ? attempt(*seen.newest) : nullptr;
   if (found == nullptr && seen.oldest != nullptr) {
     found = attempt(*seen.oldest);
@@ -316,8 +318,8 @@ void staging_pool::trim() {
       memory = std::exchange(one->memory, {});
       one->size = one->owner = one->used = 0;
     }
-    // With the slice let go: freeing may wait for the whole device, and nobody should wait for
-    // that.
+    // The slice has been released by now. Freeing may wait for the whole device, and no other
+    // thread should wait for that.
     const auto destroy_event = [&] {
       if (event != nullptr) {
         context_.destroy_event(event);

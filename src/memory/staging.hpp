@@ -1,8 +1,10 @@
-// A context's pool of pinned staging.
+// A context's pool of *staging*: the pinned memory through which pageable data and kernels' tables
+// travel.
 //
-// The pool is a list of slices. A slice belongs to the stream that last used it, which fills it
-// from the front over many calls; an event after each use says when it may start again or change
-// hands. A call takes a slice with one atomic exchange, so streams share no lock.
+// The pool is a list of pinned allocations, called *slices*. A slice belongs to the stream that
+// last used it, which fills it from the front over many calls. An event after each use says when
+// the slice can be filled from the front again, or pass to another stream. A call *leases* a part
+// of a slice with one atomic exchange, so streams share no lock.
 #pragma once
 
 #include <atomic>
@@ -12,7 +14,8 @@
 
 namespace cbx::impl {
 
-// What to do when the stream's own slices are full and no other is free.
+// What to do when the stream's own slices are full and no other is free. The cap is
+// CBX_STAGING_LIMIT. To share a slice is to lease it while the stream's earlier work still uses it.
 enum class when_full : std::uint8_t {
   give_up,        // grow up to the cap, then return nothing: the caller holds other staging
   wait,           // grow up to the cap, then wait for the stream
@@ -22,11 +25,11 @@ enum class when_full : std::uint8_t {
 
 struct staging_slice;
 
-// Pinned memory for one wave, or nothing.
+// Pinned memory that one call holds for a while. It may be empty.
 class staging_lease {
  public:
   staging_lease() = default;
-  // Memory that something else owns.
+  // Wraps memory that is not the pool's, such as a graph's.
   explicit staging_lease(const pinned_block& memory) : memory_(memory) {}
   staging_lease(staging_lease&& other) noexcept { *this = std::move(other); }
   staging_lease& operator=(staging_lease&& other) noexcept;
@@ -34,13 +37,15 @@ class staging_lease {
 
   explicit operator bool() const { return memory_.host != nullptr; }
   [[nodiscard]] const pinned_block& memory() const { return memory_; }
-  // If not, earlier work in the stream still uses it, and only later work may touch it.
+  // Whether the CPU may write to the memory now. If not, earlier work in the stream still uses it,
+  // and only later work in the stream may touch it.
   [[nodiscard]] bool writable() const { return writable_; }
 
-  // Call before queueing work that uses the first `bytes`, and `fence` after it.
+  // Call `will_use` before queueing work that uses the first `bytes`. Call `fence` after it, which
+  // records the slice's event.
   void will_use(std::size_t bytes);
   void fence();
-  // Waits for that work: with `whole_stream`, without a fence.
+  // Waits for that work. With `whole_stream` it synchronises the stream, and needs no event.
   void wait(bool whole_stream);
   void release() noexcept;
 
@@ -61,7 +66,7 @@ struct staging_request {
   std::size_t size;  // at most `slice_size(limit)`
   std::size_t limit;
   when_full policy;
-  bool stream_is_busy;  // known, since this call has queued work
+  bool stream_is_busy;  // this call has queued work, so the newest slice is surely in use
 };
 
 class staging_pool {
@@ -74,7 +79,7 @@ class staging_pool {
 
   // Frees every slice whose work is done.
   void trim();
-  // Forgets them all, after the context has taken them with it.
+  // Stops counting the slices, after the context was destroyed or reset and so freed them.
   void abandon() noexcept;
 
  private:

@@ -1,7 +1,8 @@
-// Frees the device memory that holds the tables of a context's stored plans.
+// Frees the device memory that holds the kernel tables of a context's stored plans.
 //
 // A plan can lose its last owner while its kernels run, or inside a graph's destructor, where the
-// driver may not be called. So its tables are retired here, and collected once they are unused.
+// driver may not be called. So its tables are first *retired* to a list here, and later
+// *collected*: freed once their events show that no kernel uses them.
 #pragma once
 
 #include <atomic>

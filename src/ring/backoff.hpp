@@ -1,4 +1,4 @@
-// Paces a wait for memory that no one will signal: it spins, then yields, then sleeps.
+// Paces a loop that polls memory, where no signal will come. It spins, then yields, then sleeps.
 #pragma once
 
 #include <chrono>
@@ -13,10 +13,11 @@ using clock = std::chrono::steady_clock;
 
 class backoff {
  public:
-  // `spin` is false where the other side is a thread that may need this very CPU.
+  // `spin` is false on the host back end, where the consumer is a thread that may need this CPU.
   backoff(std::int64_t timeout_us, bool spin) : timeout_us_(timeout_us), spin_(spin) {}
 
-  // Lets a little time pass; false if the timeout has. The time counts from the first call.
+  // Lets a little time pass. Returns false once the timeout has passed, counting from the first
+  // call.
   bool wait() {
     const clock::time_point now = clock::now();
     if (start_ == clock::time_point{}) {

@@ -11,7 +11,7 @@ extern "C" const unsigned char cbx_ring_fatbin[];
 namespace cbx::impl::rings {
 namespace {
 
-// ring.cuh stands alone, so it repeats these.
+// ring.cuh does not include cbx.h, so it repeats these constants and layouts. They must agree.
 static_assert(ring_detail::short_size == CBX_RING_SHORT);
 static_assert(ring_builtins::echo == CBX_RING_ECHO && ring_builtins::copy == CBX_RING_COPY &&
               ring_builtins::fill == CBX_RING_FILL);

@@ -38,8 +38,9 @@ void kernel_supervisor::wake() noexcept {
     if (pauses_ != 0 || has_failed() || !is_parked()) {
       return;
     }
-    // This also sends off the launch before, should it have found more work. While it ran, the one
-    // queued behind it could hold up other streams that share its hardware queue.
+    // Giving the turn to the new launch also makes the previous one exit, if it found more work
+    // after it parked. If it ran on, the launch queued behind it could hold up other streams that
+    // share its hardware queue.
     wire::store_released(port_.turn, launched_.fetch_add(1, std::memory_order_relaxed) + 1);
   }
   try {

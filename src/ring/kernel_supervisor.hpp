@@ -1,5 +1,9 @@
-// Keeps a ring's kernel on the GPU while there is work and off it while the ring is paused, and
-// notices when it has died. This is the CPU's half of the handshake in <cbx/ring/consumer.hpp>.
+// Keeps a ring's kernel running while there is work and stopped while the ring is paused, and
+// notices when it has died.
+//
+// An idle kernel *parks*: it exits, and the next push launches it again. Launches are numbered, and
+// `port.turn` names the one that may run commands, or is 0 in a pause. This is the CPU's half of
+// the handshake in <cbx/ring/consumer.hpp>.
 #pragma once
 
 #include <atomic>
@@ -19,13 +23,13 @@ class kernel_supervisor final : public resident {
   // `pushed` is the next ticket to be given out.
   kernel_supervisor(wire::port& port, const std::atomic<word>& pushed,
                     std::unique_ptr<runner> launches);
-  // Comes after `has_left`.
+  // Destroy it only after `has_left` has returned true.
   ~kernel_supervisor() override;
 
   // Makes the first launch.
   void start();
 
-  // Follows every store that the kernel must not miss.
+  // Call this after every store that the kernel must not miss. It launches a parked kernel again.
   void notify() noexcept {
     wire::full_fence();
     if (is_parked()) [[unlikely]] {
@@ -50,16 +54,16 @@ class kernel_supervisor final : public resident {
   }
 
   [[nodiscard]] word launches() const { return launched_.load(std::memory_order_relaxed); }
-  // Not `==`: the count of launches that this thread sees may be old.
+  // This compares with `>=` because the count of launches that this thread sees may be out of date.
   [[nodiscard]] bool is_parked() const { return wire::load_acquire(port_.retired) >= launches(); }
 
  private:
   void wake() noexcept;
-  void note_failure() noexcept;  // of the exception being handled, under `launch_mutex_`
+  void note_failure() noexcept;  // keeps the current exception; needs `launch_mutex_`
 
   wire::port& port_;
   const std::atomic<word>& pushed_;
-  std::atomic<word> launched_{0};  // changes under both of the next two mutexes
+  std::atomic<word> launched_{0};  // changes only under `turn_mutex_` and `launch_mutex_`
   std::atomic<bool> failed_{false};
 
   // Never held across a driver call, so that a pause cannot get stuck behind the kernel it is for.

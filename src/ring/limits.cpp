@@ -25,7 +25,7 @@ limits::limits(const cbx_ring_options& options)
     : capacity(or_default(options.capacity, 16384)),
       max_size(or_default(options.max_size, 64 * kib)),
       buffer_size(or_default(options.buffer_size, std::max(mib, std::size_t{4} * max_size))),
-      // A handler of unknown appetite for registers may not fit a larger block.
+      // A user's kernel may need too many registers for a larger block.
       threads(or_default(options.threads, options.launch != nullptr ? 256 : most_threads)),
       idle_us(options.idle_us != 0 ? options.idle_us : 10'000) {
   if (capacity < 2 || capacity > largest_capacity || !std::has_single_bit(capacity)) {

@@ -1,4 +1,4 @@
-// A ring's options, checked and with the defaults filled in.
+// Checks a ring's options, and fills in their defaults.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -16,7 +16,7 @@ struct limits {
 
   std::uint32_t capacity;
   std::uint32_t max_size;
-  std::uint32_t buffer_size;  // a multiple of the granule
+  std::uint32_t buffer_size;  // a multiple of `wire::granule`
   std::uint32_t threads;
   std::int64_t idle_us;  // negative for never
 };

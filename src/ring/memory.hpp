@@ -1,5 +1,7 @@
-// The memory that a ring shares with its kernel: the port, the two rings of slots, and a buffer
-// each for long payloads and long results.
+// The pinned memory that a ring shares with its kernel. It starts with the *port*, which holds the
+// words that control the kernel. Then come a circular array of *slots* for commands and one for
+// results, and a buffer each for the payloads and results that are too long for a slot.
+// <cbx/ring/protocol.hpp> defines the layout.
 #pragma once
 
 #include <cstddef>
@@ -10,11 +12,11 @@
 
 namespace cbx::impl::rings {
 
-// Registered memory of our own, rather than the driver's pinned memory: it outlives a device reset,
-// after which a push must fail and not crash.
+// The pages are mapped by cbx and then registered, instead of coming from cuMemHostAlloc. They then
+// outlive a device reset, after which a push must fail and not crash.
 class memory {
  public:
-  // Both rings start empty at number `first`.
+  // Both arrays of slots start empty, with their counters at `first`.
   memory(context& owner, const limits& sizes, word first);
   memory(const memory&) = delete;
   memory& operator=(const memory&) = delete;
@@ -39,19 +41,20 @@ class memory {
   void* device_port_ = nullptr;
 };
 
-// Hands out the bytes of a buffer in order. A piece that would wrap runs on into spare bytes past
-// the end, so that pieces are contiguous and a buffer always takes all that it has room for.
+// Allocates from a circular buffer, in order. An allocation that would wrap runs on into spare
+// bytes past the end instead. So each is contiguous, and no room is lost at the wrap.
 class buffer_cursor {
  public:
   buffer_cursor(word start, word size, word first) : start_(start), size_(size), total_(first) {}
 
-  // The bytes handed out so far. All up to an earlier total are given back by naming it.
+  // The bytes allocated so far. To free all that were allocated up to some point, pass the total at
+  // that point to `has_room` as `given_back`.
   [[nodiscard]] word total() const { return total_; }
   [[nodiscard]] bool has_room(word size, word given_back) const {
     return total_ - given_back + size <= size_;
   }
 
-  // Returns an offset from the port.
+  // Allocates `size` bytes, and returns their offset from the port.
   word take(word size) {
     const word offset = start_ + position_;
     position_ += size;

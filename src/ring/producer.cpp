@@ -54,7 +54,8 @@ void check(const cbx_ring_command& command, const item& which, const limits& siz
   }
 }
 
-// Word `index` of a short payload. A memcpy of unknown length would cost more than the whole push.
+// Returns word `index` of a short payload. A memcpy of unknown length would cost more than the
+// whole push.
 word word_of(const void* payload, std::size_t size, std::size_t index) {
   const auto* const bytes = static_cast<const unsigned char*>(payload);
   const std::size_t start = index * sizeof(word);
@@ -91,7 +92,7 @@ std::size_t run_length(command_span commands) {
   return length;
 }
 
-// Sends a run of short commands with no results, which all have the same head.
+// Sends a run of short commands that want no results. They all have the same header word, `head`.
 void send_alike(wire::slot* slots, word capacity, word ticket, command_span run, word head) {
   const auto send_all = [=](auto size) {
     for (std::size_t n = 0; n < run.size(); ++n) {

@@ -1,4 +1,5 @@
-// Checks commands, finds room for them and writes them into a ring. Nothing here waits or wakes.
+// Checks commands, finds room for them and writes them into a ring. Each command gets a *ticket*:
+// its number in the order of the ring. Nothing here waits for room or launches the kernel.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -31,10 +32,11 @@ class producer {
   // Refuses bad commands, and a list that the empty ring could not hold.
   [[nodiscard]] demand measure(command_span commands, bool with_payloads) const;
 
-  // False if there is no room now.
+  // These two return false if there is no room now.
   [[nodiscard]] bool push(command_span commands, const demand& needs, word& first_ticket);
   [[nodiscard]] bool reserve(const cbx_ring_command& command, const demand& needs, void*& payload,
                              word& ticket);
+  // Commits or cancels a reservation.
   void settle(word ticket, bool cancel);
 
   // Refuses pushes and reservations from now on.
@@ -43,10 +45,11 @@ class producer {
 
   // The next ticket.
   [[nodiscard]] const std::atomic<word>& pushed() const { return pushed_; }
-  // A ticket before which all have run.
+  // Every command before this ticket has run.
   [[nodiscard]] word completed() const;
 
  private:
+  // A command's use of the payload buffer. The buffer is free up to `buffer_total` once it has run.
   struct lease {
     word ticket;
     word buffer_total;
@@ -59,7 +62,7 @@ class producer {
   };
 
   [[nodiscard]] bool has_room(const demand& needs);
-  // Takes the command's room, and returns it without its payload.
+  // Allocates the command's room in the buffers, and returns its message without the payload.
   [[nodiscard]] wire::message admit(const cbx_ring_command& command, word ticket);
 
   wire::port& port_;
@@ -69,7 +72,8 @@ class producer {
   alignas(cache_line) std::mutex mutex_;
   std::atomic<word> pushed_;
   std::atomic<bool> closed_{false};
-  // What is free, as of the last time that room ran out. Reading `done` costs a cache miss.
+  // What was free when room last ran out. It is not kept up to date, since reading `port.done`
+  // costs a cache miss.
   word known_completed_;
   word given_back_;
   buffer_cursor buffer_;

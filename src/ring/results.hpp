@@ -1,4 +1,5 @@
-// The results that a ring owes, from the push that keeps room for one to the call that takes it.
+// Tracks the results that a ring owes its caller, from the push that reserves room for one to the
+// call that takes it.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -11,8 +12,8 @@
 
 namespace cbx::impl::rings {
 
-// Room for a result is kept when its command is pushed, so the kernel never has to wait for the
-// CPU, and can always park.
+// Room for a result is reserved when its command is pushed. So the kernel never has to wait for the
+// CPU, and can always exit when it is idle or paused.
 class results {
  public:
   results(const memory& shared, const limits& sizes, word first);
@@ -37,9 +38,9 @@ class results {
     return {number, offset};
   }
 
-  // False if the oldest has not arrived.
+  // Takes the oldest result. Returns false if it has not arrived.
   [[nodiscard]] bool take(cbx_ring_result& result, void* data, std::size_t capacity);
-  // Whether the command of the oldest has run, so that it must be about to arrive.
+  // Whether the oldest result's command has run, so that the result must be about to arrive.
   [[nodiscard]] bool is_due();
 
   [[nodiscard]] word owed() const {

@@ -26,7 +26,7 @@ void ring::destroy(ring* doomed, std::int64_t timeout_us) {
   doomed->supervisor_.pause();
   backoff pace = doomed->pace_for(timeout_us);
   if (!doomed->wait_until_gone(pace)) {
-    // It stays paused and enlisted, so it is never launched again.
+    // The ring stays paused, so its kernel is never launched again.
     fail(
         CBX_ERROR_TIMEOUT,
         "the kernel did not leave in {} us, so the ring's memory was not freed; a handler is stuck",
@@ -38,7 +38,7 @@ void ring::destroy(ring* doomed, std::int64_t timeout_us) {
 template <class Ready>
 bool ring::wait_until(backoff& pace, Ready ready) {
   for (bool more = true;;) {
-    // Read first: what arrived before the failure must not be missed.
+    // Read the flag before `ready`, so that whatever arrived before the failure is still seen.
     const bool failed = supervisor_.has_failed();
     if (ready()) {
       return true;
@@ -121,7 +121,8 @@ bool ring::take(cbx_ring_result& result, void* data, std::size_t capacity,
   };
   backoff pace = pace_for(timeout_us);
   if (!wait_until(pace, settled)) {
-    // A result and the `done` that covers it travel separately, and after a drain it must be there.
+    // A result can arrive just after the `port.done` that covers it. A poll after a drain must find
+    // it, so wait for one that is on its way.
     backoff briefly = pace_for(in_transit_us);
     wait_until(briefly, [&] { return !results_.is_due() || settled(); });
   }

@@ -1,4 +1,5 @@
-// A ring, as the C ABI sees it: its parts, and all the waiting. The contracts are in the header.
+// A cbx_ring: a queue of commands from the CPU to a persistent kernel, and of results back. This
+// class joins the parts and does all the waiting. cbx.h says what each function guarantees.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -18,7 +19,8 @@ class ring {
   // Every counter starts at `first`, which lets a test take them past the end of their range.
   ring(context& owner, const cbx_ring_options& options, word first = 0);
 
-  // The only way to end a ring: if its kernel will not leave, the ring has to stay too.
+  // The only way to destroy a ring. If its kernel does not exit in time, the ring is kept, since
+  // the kernel still uses its memory.
   static void destroy(ring* doomed, std::int64_t timeout_us);
 
   // These three return CBX_OK, or CBX_ERROR_NOT_READY if they were not to wait.

@@ -58,7 +58,8 @@ class stream_runner final : public runner {
   cbx_stream stream_ = nullptr;
 };
 
-// The host back end's launches end before they return, so a thread makes them in the ring's place.
+// A launch on the host back end returns only when its kernel ends, so a thread of its own makes the
+// launches.
 class thread_runner final : public runner {
  public:
   thread_runner(context& owner, const launch_order& order)

@@ -1,4 +1,5 @@
-// Where a ring's consumer runs: in a stream, or on the host back end in a thread.
+// Launches the code that runs a ring's commands: as a kernel in a stream of its own, or in a thread
+// on the host back end.
 #pragma once
 
 #include <cbx/cbx.h>
@@ -31,7 +32,7 @@ class runner {
   [[nodiscard]] virtual bool idle() = 0;
 };
 
-// Loads whatever code of cbx's own could later get stuck behind the ring.
+// Also loads cbx's own kernels, because loading them later would wait for the ring's kernel.
 std::unique_ptr<runner> make_runner(context& owner, const launch_order& order);
 
 }  // namespace cbx::impl::rings

@@ -150,7 +150,7 @@ class cuda_backend final : public backend {
     return handle;
   }
 
-  // Never released: the reference keeps cbx's staging and modules alive.
+  // Retains a primary context and never releases it, which keeps cbx's staging and modules alive.
   CUcontext retain_primary(int device) {
     CUcontext handle = nullptr;
     const relaxed_capture relaxed(api_);
@@ -162,7 +162,7 @@ class cuda_backend final : public backend {
   [[nodiscard]] CUcontext owner_of(CUstream stream) const {
     CUcontext handle = nullptr;
     const CUresult result = api_.stream_get_ctx(stream, &handle);
-    // Drivers 12.8 and 12.9 refuse that question for the stream of a green context.
+    // Drivers 12.8 and 12.9 refuse cuStreamGetCtx for the stream of a green context.
     green_context green = nullptr;
     if (result != CUDA_SUCCESS && api_.stream_get_green_ctx != nullptr &&
         api_.stream_get_green_ctx(stream, &green) == CUDA_SUCCESS && green != nullptr) {
@@ -213,7 +213,7 @@ class cuda_backend final : public backend {
     return caps;
   }
 
-  // A handle comes back after a reset or a destroy; an id never does.
+  // The driver reuses a context's handle after a reset or a destroy, but never its id.
   [[nodiscard]] cuda_context* find(CUcontext handle, unsigned long long id) const {
     cuda_context* known = contexts_.load(std::memory_order_acquire);
     while (known != nullptr && (known->id() != id || known->handle() != handle)) {

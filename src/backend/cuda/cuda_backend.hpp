@@ -1,4 +1,4 @@
-// The CUDA back end: devices, and which context a call belongs to.
+// The CUDA back end. It lists the devices, and finds the context that each call belongs to.
 #pragma once
 
 #include <memory>

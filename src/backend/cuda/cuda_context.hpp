@@ -1,4 +1,5 @@
-// One CUDA context.
+// Implements `context` for one CUDA context. Its functions are in memory.cpp, streams.cpp and
+// modules.cpp.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,7 @@ inline bool is_default(cbx_stream stream) {
   return is_legacy(stream) || stream == CU_STREAM_PER_THREAD;
 }
 
-// What the driver knows of an address, as seen from the current context, which is on `device`.
+// Asks the driver about an address, as seen from the current context, which is on `device`.
 region ask_about(const driver& api, address at, int device);
 
 class cuda_context final : public context {

@@ -13,14 +13,16 @@ constexpr int oldest_driver = 12000;
 using get_proc_address = CUresult (*)(const char*, void**, int, cuuint64_t,
                                       CUdriverProcAddressQueryResult*);
 
-// With this present, a missing driver library is a broken installation and not a laptop.
+// Where this device file exists, a missing driver library means a broken installation, and not a
+// machine without a GPU.
 bool gpu_is_exposed() { return access("/dev/nvidiactl", F_OK) == 0; }
 
 template <class Function>
 bool resolve(get_proc_address lookup, const driver& api, Function& function, const char* symbol,
              int version) {
   void* found = nullptr;
-  // A version above the driver's is an error, and a missing symbol is success with null.
+  // cuGetProcAddress fails for a version above the driver's, and succeeds with null for a missing
+  // symbol.
   if (version <= api.version) {
     const CUresult result =
         lookup(symbol, &found, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
@@ -66,7 +68,7 @@ cbx_status status_of(CUresult result) {
 }  // namespace
 
 std::string driver::describe(CUresult result) const {
-  // By then the driver no longer names its errors.
+  // A driver that has shut down no longer gives the names of its errors.
   if (result == CUDA_ERROR_DEINITIALIZED) {
     return "CUDA_ERROR_DEINITIALIZED (the process is exiting, and the driver has shut down)";
   }

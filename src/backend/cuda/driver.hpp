@@ -1,4 +1,5 @@
-// The CUDA driver's entry points, each resolved at the version that its type names.
+// The table of the CUDA driver's entry points. cbx loads libcuda.so.1 at run time, so that it also
+// works where there is none, and resolves each function at the version in its typedef's name.
 #pragma once
 
 #include <cuda.h>
@@ -11,7 +12,7 @@
 
 namespace cbx::impl::cuda {
 
-// member, symbol, version
+// Each row is the member of `driver`, the driver's symbol, and the CUDA version of its signature.
 #define CBX_DRIVER_FUNCTIONS(X)                                      \
   X(init, cuInit, 2000)                                              \
   X(get_error_name, cuGetErrorName, 6000)                            \
@@ -115,14 +116,16 @@ struct driver {
   [[nodiscard]] std::string describe(CUresult result) const;
 };
 
-// Lets this thread allocate, query and wait without breaking another thread's capture in the global
-// mode. Queueing work needs none of this, and is spared its cost.
+// Puts this thread in the relaxed capture mode. It can then allocate, query and wait without
+// invalidating another thread's capture in the global mode. Calls that only queue work do not need
+// it, and are spared its cost.
 class relaxed_capture {
  public:
   explicit relaxed_capture(const driver& api) : api_(api), relaxed_(true) {
     api.check(api.exchange_capture_mode(&mode_), "cuThreadExchangeStreamCaptureMode");
   }
-  // Before a free, which must happen even so: its caller has already forgotten the handle.
+  // This form never throws. It is for a free, which must go ahead even if the mode cannot be
+  // changed, because its caller has already forgotten the handle.
   relaxed_capture(const driver& api, std::nothrow_t /*unused*/)
       : api_(api), relaxed_(api.exchange_capture_mode(&mode_) == CUDA_SUCCESS) {}
   relaxed_capture(const relaxed_capture&) = delete;

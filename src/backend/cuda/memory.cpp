@@ -1,4 +1,4 @@
-// A context's memory: what an address is, and allocation.
+// The memory functions of a CUDA context: pointer queries, allocation and registration.
 #include <array>
 
 #include "backend/cuda/cuda_context.hpp"
@@ -8,8 +8,8 @@
 namespace cbx::impl::cuda {
 namespace {
 
-// For pageable memory the driver leaves some answers untouched, and it writes others as 32 bits, so
-// each starts as a 64-bit zero.
+// Calls cuPointerGetAttributes. It leaves some outputs untouched for pageable memory, and writes
+// only 32 bits of others, so each starts as a 64-bit zero.
 template <std::size_t N>
 std::array<std::uint64_t, N> attributes_of(const driver& api, address at,
                                            std::array<CUpointer_attribute, N> names) {
@@ -46,11 +46,13 @@ std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
     found.kind = managed != 0 ? space::managed : space::device;
     found.device = static_cast<int>(ordinal);
   } else if (at - begin >= size) {
-    // The range of a registration with another address on the device is given in those addresses.
+    // If registered memory has another address on the device, the driver gives its range in device
+    // addresses.
     found.begin = begin + (at - device_pointer);
     found.end = found.begin + size;
   }
-  // The range of virtual memory is its whole reservation, whose mappings may differ in every way.
+  // For memory from cuMemMap the driver's range is the whole reservation. The mappings in it may
+  // differ in every way, so the region is narrowed to one.
   if (owner == 0 && pool == 0 && managed == 0) {
     const auto [mapping, mapping_size] = mapping_of(api, at);
     if (at - mapping < mapping_size) {
@@ -83,7 +85,8 @@ std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
   return attributes_of(api_, at, std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE})[0] == 0;
 }
 
-// The driver carves small allocations out of one mapping, so they differ only in their bounds.
+// The driver carves small allocations out of one mapping. They differ only in their bounds, so only
+// those are asked for.
 region cuda_context::next_region(address at, region& mapping) {
   if (at >= mapping.begin && at < mapping.end) {
     const auto [begin, size] = attributes_of(
@@ -149,7 +152,8 @@ void cuda_context::unregister_host(void* memory) {
   api_.check(api_.mem_host_unregister(memory), "cuMemHostUnregister");
 }
 
-// The device's default pool belongs to the program, and gives memory back at every synchronise.
+// cbx has its own pool, because the device's default pool belongs to the program and gives its
+// memory back at every synchronisation.
 CUmemoryPool cuda_context::pool() {
   if (CUmemoryPool ready = pool_) {
     return ready;

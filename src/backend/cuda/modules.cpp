@@ -1,4 +1,4 @@
-// A context's kernels.
+// Loads cbx's kernels into a CUDA context, and launches them.
 #include "backend/cuda/cuda_context.hpp"
 #include "backend/residents.hpp"
 #include "core/error.hpp"
@@ -7,7 +7,8 @@
 namespace cbx::impl::cuda {
 namespace {
 
-// These will not go away by trying again, and only switch the image's kernels off.
+// Whether an error means that this driver cannot run the image. Trying again would not help, so the
+// image's kernels are switched off and the call goes on without them.
 bool is_about_the_image(CUresult result) {
   switch (result) {
     case CUDA_ERROR_INVALID_IMAGE:

@@ -1,4 +1,4 @@
-// A context's streams, events, copies and graphs.
+// The functions of a CUDA context for streams, events, copies and graph capture.
 #include <array>
 
 #include "backend/cuda/cuda_context.hpp"
