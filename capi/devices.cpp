@@ -3,13 +3,16 @@
 #include "backend/kernels/images.hpp"
 #include "boundary.hpp"
 #include "core/config.hpp"
+#include "core/settings.hpp"
 
 using namespace cbx::impl;
 
 cbx_status cbx_device_count(int32_t* count) {
   return guarded(__func__, [&] {
     required(count, "count") = 0;
-    *count = active_backend().device_count();
+    const int found = active_backend().device_count();
+    note_device_count(found);
+    *count = found;
   });
 }
 

@@ -30,7 +30,7 @@ bool parse_switch(std::string_view text);
 // "warning|warn".
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words);
 
-// Insertions, deletions and substitutions that turn one text into the other.
+// How many insertions, deletions, substitutions and swaps of neighbours turn `a` into `b`.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
 }  // namespace cbx::impl

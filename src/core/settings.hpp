@@ -12,4 +12,7 @@ namespace cbx::impl {
 void set_setting(std::string_view name, std::optional<std::string_view> text);
 settings_store::value get_setting(std::string_view name);
 
+// Warns, once each, of settings for devices that do not exist: those set so far, and any set later.
+void note_device_count(int count);
+
 }  // namespace cbx::impl

@@ -29,6 +29,9 @@ class settings_store {
   void set(std::string_view name, std::optional<std::string_view> text);
   [[nodiscard]] value get(std::string_view name) const;
   [[nodiscard]] config resolve(int device) const;
+  // A warning for each value that is valid and was kept, but cannot be what was meant. The number
+  // of devices is unknown until the back end has been opened.
+  [[nodiscard]] std::vector<std::string> doubts(std::optional<int> device_count) const;
 
  private:
   // A setting, a device and an origin. Later keys win: one device over all devices, and then a call

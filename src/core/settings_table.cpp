@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/parse.hpp"
+#include "core/tuning.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -46,6 +47,17 @@ std::string apply_blocks(std::string_view text, config& target) {
   }
   target.kernel_blocks = static_cast<unsigned>(parse_count(text, 1, 256));
   return std::to_string(target.kernel_blocks);
+}
+
+// 0 plainly asks for as little as possible. Any other tiny limit has probably lost its unit.
+std::string doubt_staging_limit(const config& applied) {
+  const std::size_t limit = applied.staging_limit;
+  if (limit == 0 || limit >= tuning::smallest_slice_bytes) {
+    return "";
+  }
+  return formatted(
+      "{} bytes is less than one slice of {}, so copies will be slow; for mebibytes write {}M",
+      limit, format_size(tuning::smallest_slice_bytes), limit);
 }
 
 // Costs that the text leaves out keep their values.
@@ -105,19 +117,20 @@ constexpr std::array table{
               return choose(text, target.preferred_route,
                             {"auto", "async", "batch", "coalesce", "kernel"});
             }},
-    setting{"CBX_COALESCE_MAX_CHUNK", "32KiB", true, "The largest chunk that joins a run.",
+    setting{"CBX_COALESCE_MAX_CHUNK", "32KiB", true,
+            "Chunks up to this size may be coalesced into one transfer.",
             apply_size<&config::coalesce_max_chunk, 0, 1024 * gib>},
     setting{"CBX_COALESCE_MAX_GAP", "4KiB", true,
-            "A chunk joins a run if its gap to it is under this. 0 forms no runs.",
+            "Small chunks less than this far apart on the device are sent as one transfer. 0 "
+            "turns coalescing off.",
             apply_size<&config::coalesce_max_gap, 0, gib>},
     setting{"CBX_STAGING_LIMIT", "64MiB", true,
             "The cap on pinned staging for each context. A stream that holds none still gets one "
             "slice.",
-            apply_size<&config::staging_limit, 0, 1024 * gib>},
+            apply_size<&config::staging_limit, 0, 1024 * gib>, doubt_staging_limit},
     setting{"CBX_SCRATCH_LIMIT", "48MiB", true,
             "The cap on device memory through which large pageable copies pass, for each context. "
-            "A stream "
-            "that is copying uses 12MiB. 0 turns this off.",
+            "A stream that is copying uses 12MiB. 0 turns this off.",
             apply_size<&config::scratch_limit, 0, 1024 * gib>},
     setting{"CBX_THREADS", "auto", true,
             "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "

@@ -16,6 +16,8 @@ struct setting {
   const char* help;
   // Stores a value in `target` and returns its clean spelling. Refuses a bad one.
   std::string (*apply)(std::string_view text, config& target);
+  // Says why a value that `apply` accepted cannot be what was meant, or returns "".
+  std::string (*doubt)(const config& applied) = nullptr;
 };
 
 std::span<const setting> settings_table();

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "core/settings.hpp"
+
 namespace cbx::impl {
 namespace {
 
@@ -27,6 +29,7 @@ bool still_exists(context_state& state) {
   }
   const std::scoped_lock lock(adding);
   if (target.attachment == nullptr) {
+    note_device_count(active_backend().device_count());
     // A new context often means that an old one was reset.
     for (context_state* state = states; state != nullptr; state = state->next) {
       still_exists(*state);

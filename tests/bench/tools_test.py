@@ -186,6 +186,13 @@ class Info(unittest.TestCase):
         self.assertRegex(done.stdout, r"CBX_STAGING_LIMIT=64.* \(default\)")
         self.assertRegex(done.stdout, r"CBX_STAGING_LIMIT_DEV_0=16.* \(environment")
 
+    def test_warns_once_of_each_setting_that_cannot_be_meant(self):
+        done = run("cbx-info", CBX_ROOT="/opt/cbx", CBX_STAGING_LIMIT="256", CBX_CHECK_DEV_7="on")
+        warnings = done.stderr.splitlines()
+        self.assertEqual(len(warnings), 2, done.stderr)
+        self.assertIn("write 256M", warnings[0])
+        self.assertRegex(warnings[1], "CBX_CHECK_DEV_7=on.* only device 0")
+
 
 class InfoOnOldDriver(unittest.TestCase):
     def test_says_why_a_route_is_off(self):

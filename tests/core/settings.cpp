@@ -95,6 +95,10 @@ TEST_CASE("a misspelt name is answered with the nearest real one") {
   const std::pair<std::string, std::string> cases[] = {
       {"CBX_THRAEDS", "CBX_THREADS"},
       {"cbx_threads", "CBX_THREADS"},
+      {"cbx_library", "CBX_LIBRARY"},
+      {"CBX_CHEKC", "CBX_CHECK"},
+      {"CBX_LOG ", "CBX_LOG"},
+      {"CBX_THREADS_DEVICE_1", "CBX_THREADS_DEV_<n>"},
       {"CBX_COALESCE_MAXGAP", "CBX_COALESCE_MAX_GAP"},
       {"CBX_STAGE_LIMIT_DEV_2", "CBX_STAGING_LIMIT_DEV_2"},
       {"CBX_STAGING_LIMIT_DEV2", "CBX_STAGING_LIMIT_DEV_<n>"}};
@@ -104,6 +108,47 @@ TEST_CASE("a misspelt name is answered with the nearest real one") {
     CHECK_THAT(given.warnings[0], contains(typed) && contains("the nearest is " + meant + ";"));
   }
   CHECK_THAT(environment({"CBX_LOG_DEV_0=info"}).warnings.at(0), contains("whole process"));
+}
+
+TEST_CASE("a name that is close to no setting gets a warning, and no suggestion") {
+  for (const std::string name :
+       {"CBX_FOO", "CBX_DEBUG", "CBX_DEVICE", "CBX_LOG_DIR", "CBX_TIMEOUT", "CBX_KERNEL_TIMEOUT"}) {
+    const environment given({name + "=1"});
+    REQUIRE(given.warnings.size() == 1);
+    CHECK_THAT(given.warnings[0], contains(name) && !contains("nearest"));
+  }
+}
+
+TEST_CASE("what environment modules set is passed over in silence, but is no setting for a call") {
+  for (const std::string name :
+       {"CBX_ROOT", "CBX_DIR", "CBX_VERSION", "CBX_HOME", "CBX_INC", "CBX_LIB", "CBX_INCLUDE_DIR",
+        "CBX_LIBRARY_PATH", "CBX_VERSION_MAJOR", "cbx_DIR", "cbx_fortran_ROOT"}) {
+    INFO(name);
+    environment given({name + "=/opt/cbx/1.0"});
+    CHECK(given.warnings.empty());
+    CHECK_THROWS_WITH(given.store.set(name, "1"), contains("is not a setting"));
+  }
+  CHECK(environment({"CBX_LIBRARY=/a.so"}).store.get("CBX_LIBRARY").text == "/a.so");
+}
+
+TEST_CASE("a staging limit that has lost its unit is kept, and doubted") {
+  const environment given({"CBX_STAGING_LIMIT=256", "CBX_STAGING_LIMIT_DEV_1=4096"});
+  CHECK(given.values().staging_limit == 256);
+  const auto doubts = given.store.doubts(2);
+  REQUIRE(doubts.size() == 2);
+  CHECK_THAT(doubts[0], contains("CBX_STAGING_LIMIT=256: ") && contains("write 256M"));
+  CHECK_THAT(doubts[1], contains("CBX_STAGING_LIMIT_DEV_1=") && contains("write 4096M"));
+  for (const std::string meant : {"0", "64K", "256M"}) {
+    CHECK(environment({"CBX_STAGING_LIMIT=" + meant}).store.doubts(1).empty());
+  }
+}
+
+TEST_CASE("a setting for a device that does not exist is doubted once the devices are known") {
+  const environment given({"CBX_THREADS_DEV_2=4"});
+  CHECK(given.store.doubts(std::nullopt).empty());
+  CHECK(given.store.doubts(3).empty());
+  CHECK_THAT(given.store.doubts(2).at(0),
+             contains("CBX_THREADS_DEV_2=4") && contains("devices 0 to 1"));
 }
 
 TEST_CASE("one device wins over all, and a call over the environment") {
