@@ -4,6 +4,7 @@
 #include "boundary.hpp"
 #include "core/config.hpp"
 #include "core/settings.hpp"
+#include "memory/context_state.hpp"
 
 using namespace cbx::impl;
 
@@ -35,6 +36,7 @@ cbx_status cbx_device_capabilities(int32_t device, cbx_capabilities* capabilitie
     const device_description description = active.describe(device);
     const std::string why_no_kernel =
         current_config(device).kernel ? bound->load(copy_kernels) : "CBX_KERNEL is off";
+    log_workers(*bound);
 
     cbx_capabilities found{};
     found.backend = active.kind();

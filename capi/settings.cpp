@@ -5,6 +5,7 @@
 #include "boundary.hpp"
 #include "core/counters.hpp"
 #include "core/log.hpp"
+#include "cpu/thread_pool.hpp"
 
 using namespace cbx::impl;
 
@@ -16,6 +17,9 @@ cbx_status cbx_setting_set(const char* name, const char* value) {
       fail(CBX_ERROR_UNSUPPORTED, "CBX_BACKEND cannot change once a device has been used");
     }
     set_setting(key, value != nullptr ? std::optional<std::string_view>(value) : std::nullopt);
+    if (key == "CBX_WORKER_CPUS") {
+      thread_pool::place_all_again();
+    }
   });
 }
 

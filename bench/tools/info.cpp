@@ -23,6 +23,26 @@ void print_back_end(const cbx_capabilities& device) {
   }
 }
 
+// The library describes its workers only in its log, when it is asked for a device's capabilities.
+void print_workers(int32_t index) {
+  const auto print = [](uint32_t level, const char* line, void* /*user_data*/) {
+    if (level == CBX_LOG_INFO && std::strncmp(line, "workers", std::strlen("workers")) == 0) {
+      std::printf("  %s\n", line);
+    } else if (level <= CBX_LOG_WARNING) {
+      std::printf("  warning: %s\n", line);
+    }
+  };
+  cbx_capabilities device{};
+  device.struct_size = sizeof device;
+  if (cbx_log_set_callback(print, nullptr) != CBX_OK ||
+      cbx_setting_set("CBX_LOG", "info") != CBX_OK ||
+      cbx_device_capabilities(index, &device) != CBX_OK ||
+      cbx_setting_set("CBX_LOG", nullptr) != CBX_OK ||
+      cbx_log_set_callback(nullptr, nullptr) != CBX_OK) {
+    std::printf("  workers: %s\n", cbx_last_error());
+  }
+}
+
 void print_device(int32_t index, const cbx_capabilities& device) {
   std::printf("\ndevice %d: %s\n", index, device.name);
   if (device.backend == CBX_BACKEND_CUDA) {
@@ -38,6 +58,7 @@ void print_device(int32_t index, const cbx_capabilities& device) {
   print_route(device, "batch", CBX_ROUTE_BATCH, device.why_no_batch);
   print_route(device, "coalesce", CBX_ROUTE_COALESCE, "");
   print_route(device, "kernel", CBX_ROUTE_KERNEL, device.why_no_kernel);
+  print_workers(index);
 }
 
 bool print_devices(int32_t& count) {
@@ -112,7 +133,8 @@ int main(int argc, char** argv) {
     const bool asked = std::strcmp(argv[1], "--help") == 0 || std::strcmp(argv[1], "-h") == 0;
     std::fputs(
         "Usage: cbx-info [--version]\n"
-        "Prints cbx's back end, devices, routes and settings. Exits 1 if a device does not work.\n",
+        "Prints cbx's back end, devices, routes, workers and settings.\n"
+        "Exits 1 if a device does not work.\n",
         asked ? stdout : stderr);
     return asked ? 0 : 2;
   }

@@ -25,6 +25,7 @@ struct costs {
 enum class backend_choice : std::uint8_t { automatic, cuda, host };
 
 inline constexpr int automatic_threads = -1;
+inline constexpr unsigned most_threads = 64;
 
 struct config {
   backend_choice backend = backend_choice::automatic;

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <numeric>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -211,6 +212,60 @@ std::size_t parse_choice(std::string_view text, std::initializer_list<std::strin
     listed += spellings.substr(0, spellings.find('|'));
   }
   refuse("it must be one of {}", listed);
+}
+
+std::vector<int> parse_cpu_list(std::string_view text) {
+  const auto take_number = [&] {
+    text = trimmed(text);
+    const std::size_t digits = leading_digits(text);
+    if (digits == 0) {
+      refuse("it is not a list of CPUs such as 0-3,8");
+    }
+    const std::uint64_t value = whole_number(text.substr(0, digits), 10);
+    if (value >= most_cpus) {
+      refuse("its numbers must be below {}", most_cpus);
+    }
+    text = trimmed(text.substr(digits));
+    return static_cast<int>(value);
+  };
+  const auto take = [&](char mark) {
+    const bool found = text.starts_with(mark);
+    text.remove_prefix(found ? 1 : 0);
+    return found;
+  };
+  std::set<int> cpus;
+  for (text = trimmed(text); !text.empty(); take(',')) {
+    const int first = take_number();
+    const bool is_range = take('-');
+    const int last = is_range ? take_number() : first;
+    const int stride = is_range && take(':') ? take_number() : 1;
+    if (last < first || stride == 0) {
+      refuse("the range from {} to {} must rise", first, last);
+    }
+    for (int cpu = first; cpu <= last; cpu += stride) {
+      cpus.insert(cpu);
+    }
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
+std::string format_cpu_list(const std::vector<int>& cpus) {
+  std::string text;
+  for (std::size_t first = 0; first < cpus.size();) {
+    const int stride = first + 1 < cpus.size() ? cpus[first + 1] - cpus[first] : 1;
+    std::size_t last = first;
+    while (last + 1 < cpus.size() && cpus[last + 1] - cpus[last] == stride) {
+      ++last;
+    }
+    // Two or three CPUs with gaps between them read better one by one.
+    last = stride == 1 || last - first >= 3 ? last : first;
+    text += formatted("{}{}", text.empty() ? "" : ",", cpus[first]);
+    if (last != first) {
+      text += formatted("-{}{}", cpus[last], stride != 1 ? formatted(":{}", stride) : "");
+    }
+    first = last + 1;
+  }
+  return text;
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cbx::impl {
 
@@ -29,6 +30,15 @@ bool parse_switch(std::string_view text);
 // Returns the index of the word that `text` is. An entry may list other spellings after the first:
 // "warning|warn".
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words);
+
+// CPUs are numbered below this.
+inline constexpr int most_cpus = 8192;
+
+// Reads a list as taskset and /sys write it, such as "0-3,8" or "0-30:2", where 2 is a stride.
+// Returns the CPUs in rising order, each once.
+std::vector<int> parse_cpu_list(std::string_view text);
+// The reverse, for CPUs in rising order.
+std::string format_cpu_list(const std::vector<int>& cpus);
 
 // How many insertions, deletions, substitutions and swaps of neighbours turn `a` into `b`.
 std::size_t edit_distance(std::string_view a, std::string_view b);

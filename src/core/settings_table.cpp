@@ -36,8 +36,20 @@ std::string apply_threads(std::string_view text, config& target) {
     target.threads = automatic_threads;
     return "auto";
   }
-  target.threads = static_cast<int>(parse_count(text, 0, 64));
+  target.threads = static_cast<int>(parse_count(text, 0, most_threads));
   return std::to_string(target.threads);
+}
+
+// The list is not in `config`, which every call copies. Thread pools read its text instead.
+std::string apply_worker_cpus(std::string_view text, config& /*target*/) {
+  if (lowered(trimmed(text)) == "auto") {
+    return "auto";
+  }
+  std::string clean = format_cpu_list(parse_cpu_list(text));
+  if (clean.size() >= sizeof(cbx_setting::value)) {
+    refuse("it takes more than {} characters to write", sizeof(cbx_setting::value) - 1);
+  }
+  return clean;
 }
 
 std::string apply_blocks(std::string_view text, config& target) {
@@ -136,6 +148,10 @@ constexpr std::array table{
             "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
             "share of the CPUs, at most 8.",
             apply_threads},
+    setting{"CBX_WORKER_CPUS", "auto", false,
+            "The CPUs that workers run on, such as 8-15,24. auto is the process's CPUs, counting "
+            "OpenMP's places.",
+            apply_worker_cpus},
     setting{
         "CBX_KERNEL_BLOCKS", "auto", true,
         "How much of the GPU a kernel uses to copy across the bus: 1 to 256 units of 512 threads. "

@@ -13,8 +13,10 @@
 #include <memory>
 #include <thread>
 
-#include "core/config.hpp"
 #include "core/immortal.hpp"
+#include "core/log.hpp"
+#include "core/parse.hpp"
+#include "core/settings.hpp"
 #include "core/tuning.hpp"
 
 namespace cbx::impl {
@@ -41,6 +43,19 @@ struct thread_pools {
   std::mutex mutex;
   std::map<int, thread_pool*> by_node;
 };
+
+worker_topology topology_near(int node) {
+  const std::string named = get_setting("CBX_WORKER_CPUS").text;
+  worker_topology where = place_workers(
+      this_machine(), node, named != "auto" ? parse_cpu_list(named) : std::vector<int>{});
+  if (!where.unusable.empty()) {
+    log(CBX_LOG_WARNING,
+        "CBX_WORKER_CPUS={}: CPUs {} are offline or outside this process's cgroup; workers run on "
+        "{}",
+        named, format_cpu_list(where.unusable), format_cpu_list(where.cpus));
+  }
+  return where;
+}
 
 }  // namespace
 
@@ -89,21 +104,46 @@ void thread_pool::job::finish() noexcept {
   slot_ = nullptr;
 }
 
-thread_pool::thread_pool(worker_topology where) : topology_(std::move(where)) {}
-
 thread_pool& thread_pool::near(int node) {
   auto& all = immortal<thread_pools>();
   const std::scoped_lock lock(all.mutex);
   thread_pool*& known = all.by_node[node];
   if (known == nullptr) {
-    known = new thread_pool(place_workers(this_machine(), node));
+    worker_topology where = topology_near(node);
+    known = new thread_pool;
+    known->place(std::move(where));
   }
   return *known;
 }
 
+void thread_pool::place_all_again() {
+  auto& all = immortal<thread_pools>();
+  const std::scoped_lock lock(all.mutex);
+  for (const auto& [node, pool] : all.by_node) {
+    if (pool != nullptr) {
+      pool->place(topology_near(node));
+    }
+  }
+}
+
+void thread_pool::place(worker_topology where) noexcept {
+  const std::scoped_lock lock(spawning_);
+  topology_ = std::move(where);
+  default_workers_ = topology_.workers;
+  for (const pthread_t thread : std::span(threads_).first(spawned_)) {
+    run_thread_on(thread, topology_.cpus);
+  }
+}
+
+std::string thread_pool::describe(int setting) {
+  const std::scoped_lock lock(spawning_);
+  return describe_workers(topology_, setting);
+}
+
 unsigned thread_pool::workers_for(std::size_t items, std::size_t bytes, int setting) const {
-  const unsigned most =
-      setting == automatic_threads ? topology_.workers : static_cast<unsigned>(setting);
+  const unsigned most = setting == automatic_threads
+                            ? default_workers_.load(std::memory_order_relaxed)
+                            : static_cast<unsigned>(setting);
   const std::size_t weight = weight_of(items, bytes);
   return weight < tuning::shared_weight
              ? 0
@@ -158,9 +198,11 @@ void thread_pool::spawn(unsigned workers) noexcept {
     return nullptr;
   };
   // If the system has no more threads, callers do the work themselves.
-  for (pthread_t thread{}; spawned_ < workers && pthread_create(&thread, nullptr, enter, this) == 0;
+  for (; spawned_ < std::min(workers, most_threads) &&
+         pthread_create(&threads_[spawned_], nullptr, enter, this) == 0;
        ++spawned_) {
-    pthread_detach(thread);
+    run_thread_on(threads_[spawned_], topology_.cpus);
+    pthread_detach(threads_[spawned_]);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -208,7 +250,6 @@ void thread_pool::work_until_idle() noexcept {
 
 void thread_pool::serve() noexcept {
   pthread_setname_np(pthread_self(), "cbx-worker");
-  run_this_thread_on(topology_.cpus);
   for (;;) {
     sleep_until_called();
     work_until_idle();

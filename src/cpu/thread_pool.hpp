@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "core/config.hpp"
 #include "cpu/host_copy.hpp"
 #include "cpu/topology.hpp"
 
@@ -47,6 +48,11 @@ class thread_pool {
 
   // The pool for a GPU's NUMA node, or for -1 if that is unknown. Pools are never destroyed.
   static thread_pool& near(int node);
+  // Moves the workers of every pool, after CBX_WORKER_CPUS has changed.
+  static void place_all_again();
+
+  // How many workers there are, where and why, under a CBX_THREADS of `setting`.
+  [[nodiscard]] std::string describe(int setting);
 
   // How many workers are worth waking for a call of this size, under a CBX_THREADS of `setting`.
   [[nodiscard]] unsigned workers_for(std::size_t items, std::size_t bytes, int setting) const;
@@ -69,8 +75,9 @@ class thread_pool {
     bool run_one() noexcept;
   };
 
-  explicit thread_pool(worker_topology where);
+  thread_pool() = default;
 
+  void place(worker_topology where) noexcept;
   slot* post(const shared_work& work) noexcept;
   slot* oldest_work() noexcept;
   void spawn(unsigned workers) noexcept;
@@ -78,14 +85,16 @@ class thread_pool {
   void work_until_idle() noexcept;
   void serve() noexcept;
 
-  worker_topology topology_;
   std::array<slot, 32> slots_;
   alignas(cache_line) std::atomic<std::uint64_t> posts_{0};
   std::atomic<std::size_t> slots_in_use_{0};  // a high-water mark, to keep scans short
   alignas(cache_line) std::atomic<unsigned> spawned_{0};
   std::atomic<unsigned> awake_{0};       // counting those that are being woken
   std::atomic<std::uint32_t> calls_{0};  // wake-ups that no worker has taken yet; a futex
-  std::mutex spawning_;
+  std::atomic<unsigned> default_workers_{0};
+  std::mutex spawning_;  // guards the next two
+  worker_topology topology_;
+  std::array<pthread_t, most_threads> threads_{};  // the first `spawned_`; they never end
 };
 
 // A thread pool, and how many of its threads one call may use.

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "core/log.hpp"
 #include "core/settings.hpp"
 
 namespace cbx::impl {
@@ -30,6 +31,7 @@ bool still_exists(context_state& state) {
   const std::scoped_lock lock(adding);
   if (target.attachment == nullptr) {
     note_device_count(active_backend().device_count());
+    log_workers(target);
     // A new context often means that an old one was reset.
     for (context_state* state = states; state != nullptr; state = state->next) {
       still_exists(*state);
@@ -40,6 +42,14 @@ bool still_exists(context_state& state) {
     target.attachment = added;
   }
   return *static_cast<context_state*>(target.attachment.load());
+}
+
+void log_workers(const context& target) {
+  const int setting = current_config(target.device()).threads;
+  if (is_logged(CBX_LOG_INFO)) {
+    log(CBX_LOG_INFO, "workers for device {}: {}", target.device(),
+        thread_pool::near(target.caps().numa_node).describe(setting));
+  }
 }
 
 void trim_contexts() {

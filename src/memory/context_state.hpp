@@ -32,6 +32,10 @@ struct context_state {
   std::atomic<bool> gone{false};  // the context was destroyed or reset
 };
 
+// Logs, at the info level, how many workers serve a context's device, where and why. cbx-info shows
+// this line, and knows it by its first word.
+void log_workers(const context& target);
+
 // Frees what every context has cached and is not using.
 void trim_contexts();
 

@@ -193,6 +193,13 @@ class Info(unittest.TestCase):
         self.assertIn("write 256M", warnings[0])
         self.assertRegex(warnings[1], "CBX_CHECK_DEV_7=on.* only device 0")
 
+    def test_says_how_many_workers_there_are_where_and_why(self):
+        cpu = max(os.sched_getaffinity(0))
+        done = run("cbx-info", CBX_WORKER_CPUS=f"{cpu},8191", CBX_THREADS="1")
+        self.assertIn(f"1 (from CBX_THREADS), on CPUs {cpu} (from CBX_WORKER_CPUS)", done.stdout)
+        self.assertIn("CPUs 8191 are offline", done.stdout)
+        self.assertIn("CBX_LOG=warning (default)", done.stdout)
+
 
 class InfoOnOldDriver(unittest.TestCase):
     def test_says_why_a_route_is_off(self):

@@ -151,6 +151,25 @@ TEST_CASE("a setting for a device that does not exist is doubted once the device
              contains("CBX_THREADS_DEV_2=4") && contains("devices 0 to 1"));
 }
 
+TEST_CASE("a list of CPUs means the same however it is typed") {
+  const std::pair<std::string, std::string> cases[] = {{"0-2,8,10-11\n", "0-2,8,10-11"},
+                                                       {" \"3, 1 ,2,\"\r", "1-3"},
+                                                       {"4 5 6", "4-6"},
+                                                       {"0 - 3,2-5", "0-5"},
+                                                       {"0,2,4,6,7", "0-6:2,7"},
+                                                       {"1-4000:2", "1-3999:2"},
+                                                       {"0,2,3,4", "0,2-4"},
+                                                       {"Auto", "auto"}};
+  for (const auto& [typed, clean] : cases) {
+    CHECK(environment({"CBX_WORKER_CPUS=" + typed}).store.get("CBX_WORKER_CPUS").text == clean);
+  }
+  for (const std::string bad : {"x", ",", "3-1", "1,,2", "-1", "1-", "0xff", "1.5", "0-7:0", "4:2",
+                                "8192", "0-99999999999999999999"}) {
+    INFO(bad);
+    CHECK(environment({"CBX_WORKER_CPUS=" + bad}).warnings.size() == 1);
+  }
+}
+
 TEST_CASE("one device wins over all, and a call over the environment") {
   environment given({"CBX_THREADS=1", "CBX_THREADS_DEV_1=2"});
   given.store.set("CBX_THREADS", "3");

@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <fstream>
 #include <numeric>
+#include <set>
 #include <thread>
 #include <vector>
 
+#include "core/settings.hpp"
 #include "cpu/thread_pool.hpp"
 #include "support/catch.hpp"
 
@@ -33,6 +35,20 @@ int running_workers(int& all) {
     running += name == "(cbx-worker)" && state != "S" ? 1 : 0;
   }
   return running;
+}
+
+// The different affinities that the workers have.
+std::set<std::vector<int>> cpus_of_workers() {
+  std::set<std::vector<int>> found;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    pid_t id = 0;
+    std::string name;
+    std::ifstream(thread.path() / "stat") >> id >> name;
+    if (name == "(cbx-worker)") {
+      found.insert(cpus_of_thread(id));
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -112,4 +128,19 @@ TEST_CASE("small calls wake nobody, and the setting bounds the rest") {
   CHECK(workers.workers_for(4096, 256 * kib, 8) == 0);
   CHECK(workers.workers_for(1, gib, 5) == 5);
   CHECK(workers.workers_for(1, gib, 0) == 0);
+}
+
+TEST_CASE("running workers move to the CPUs that the setting names, and back") {
+  thread_pool::near(-1).wake(3);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  while (cpus_of_workers().empty() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+  const std::vector<int> all = cpus_of_thread(0);
+  set_setting("CBX_WORKER_CPUS", std::to_string(all.back()));
+  thread_pool::place_all_again();
+  CHECK(cpus_of_workers() == std::set<std::vector<int>>{{all.back()}});
+  set_setting("CBX_WORKER_CPUS", std::nullopt);
+  thread_pool::place_all_again();
+  CHECK(cpus_of_workers() == std::set<std::vector<int>>{all});
 }
