@@ -22,12 +22,12 @@ auto list_call(const cbx_chunk* chunks, size_t count) {
 
 auto views_call(const cbx_view* dsts, const cbx_view* srcs, size_t count) {
   return [=](const caller& from) {
-    const thread_loan<row_workspace> scratch;
-    describe_views(dsts, srcs, count, scratch->set);
-    if (const auto only = as_one_chunk(scratch->set); !only || !try_lone_copy(*only, from)) {
+    const thread_loan<row_workspace> buffers;
+    describe_views(dsts, srcs, count, buffers->set);
+    if (const auto only = as_one_chunk(buffers->set); !only || !try_lone_copy(*only, from)) {
       call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
-                scratch->device_hints());
-      copy_views(self, scratch->set);
+                buffers->device_hints());
+      copy_views(self, buffers->set);
     }
   };
 }
@@ -35,12 +35,12 @@ auto views_call(const cbx_view* dsts, const cbx_view* srcs, size_t count) {
 auto indexed_call(const cbx_tensor_pair* tensors, size_t count, const cbx_indices* indices) {
   return [=](const caller& from) {
     const cbx_indices known = read_input(indices, "indices");
-    const thread_loan<row_workspace> scratch;
-    describe_tensors(tensors, count, scratch->set);
+    const thread_loan<row_workspace> buffers;
+    describe_tensors(tensors, count, buffers->set);
     call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
-              scratch->device_hints());
-    classify_rows(self, scratch->set);
-    copy_indexed(self, scratch->set, known);
+              buffers->device_hints());
+    classify_rows(self, buffers->set);
+    copy_indexed(self, buffers->set, known);
   };
 }
 

@@ -362,8 +362,8 @@ CBX_API cbx_status cbx_stream_wait_event(cbx_stream stream, cbx_event event);
  * in that context loads code, which can wait for running kernels. */
 CBX_API cbx_status cbx_warm_up(cbx_stream stream);
 
-/* Gives the memory that cbx has cached, and is not using, back to the driver. May wait for the
- * whole device. */
+/* Gives the memory that cbx has cached, and is not using, back to the driver, and frees the
+ * working buffers of every thread that is not inside a call. May wait for the whole device. */
 CBX_API cbx_status cbx_trim(void);
 
 /* ---- Stream-ordered memory ------------------------------------------------------------------- */

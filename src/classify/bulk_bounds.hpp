@@ -42,7 +42,7 @@ class bulk_bounds {
   // Leaves out empty chunks.
   std::span<const range> sorted_by_page(chunk_span chunks, role which);
 
-  buffer<range> ranges_;  // scratch space for the sort
+  buffer<range> ranges_;  // the sort moves them here and back
 };
 
 }  // namespace cbx::impl

@@ -51,7 +51,7 @@ class call {
   [[nodiscard]] const access_rules& access() const { return access_; }
   [[nodiscard]] planned_for use() const { return use_; }
   [[nodiscard]] plan_rules& rules() { return rules_; }
-  [[nodiscard]] workspace& scratch() const { return *workspace_; }
+  [[nodiscard]] workspace& buffers() const { return *workspace_; }
   [[nodiscard]] pointer_cache& pointers() const { return workspace_->pointers; }
   [[nodiscard]] stream_queue& out() { return queue_; }
   [[nodiscard]] outcome& result() const { return queue_.result(); }

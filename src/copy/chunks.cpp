@@ -34,18 +34,18 @@ namespace {
 
 [[gnu::hot]] std::span<const step> plan_chunks(call& self, chunk_span chunks,
                                                const item_names& names) {
-  workspace& scratch = self.scratch();
-  const auto groups = scratch.chunk_classifier.classify(
-      chunks, names, self.asked(), self.access(), scratch.pointers,
+  workspace& buffers = self.buffers();
+  const auto groups = buffers.chunk_classifier.classify(
+      chunks, names, self.asked(), self.access(), buffers.pointers,
       self.is_immediate() ? std::optional(self.out().stream()) : std::nullopt,
       self.out().workers());
-  self.rules().sources_are_pageable = scratch.chunk_classifier.sources_proved_pageable();
-  make_plan(groups, self.rules(), scratch.pointers, scratch.steps);
+  self.rules().sources_are_pageable = buffers.chunk_classifier.sources_proved_pageable();
+  make_plan(groups, self.rules(), buffers.pointers, buffers.steps);
   const auto by_kernel = [](const step& one) { return one.how->reported == route::kernel; };
-  if (std::ranges::any_of(scratch.steps.steps(), by_kernel) && !self.load_kernels()) {
-    make_plan(groups, self.rules(), scratch.pointers, scratch.steps);
+  if (std::ranges::any_of(buffers.steps.steps(), by_kernel) && !self.load_kernels()) {
+    make_plan(groups, self.rules(), buffers.pointers, buffers.steps);
   }
-  return scratch.steps.steps();
+  return buffers.steps.steps();
 }
 
 [[gnu::hot]] void copy_chunks(call& self, chunk_span chunks) {
@@ -54,7 +54,7 @@ namespace {
     check_chunks(chunks, self.asked(), self.pointers());
   }
   self.result().chunks += chunks.size();
-  self.result().bytes += self.scratch().chunk_classifier.bytes();
+  self.result().bytes += self.buffers().chunk_classifier.bytes();
   for (const step& work : steps) {
     self.submit(work);
   }

@@ -50,7 +50,7 @@ void copy_views(call& self, pattern_set& views) {
   if (!views.chunks.empty()) {
     contiguous = plan_chunks(self, views.chunks.view(), views.chunk_names());
     self.result().chunks += views.chunks.size();
-    self.result().bytes += self.scratch().chunk_classifier.bytes();
+    self.result().bytes += self.buffers().chunk_classifier.bytes();
   }
   classify_rows(self, views);
   if (self.asked().check) {
@@ -85,7 +85,7 @@ void submit_rows(call& self, const step& work) {
     self.submit(work);
     return;
   }
-  buffer<chunk>& listed = self.scratch().listed_rows;
+  buffer<chunk>& listed = self.buffers().listed_rows;
   const auto flush = [&] {
     for (const step& part : plan_chunks(self, listed.view())) {
       self.submit(part);

@@ -88,8 +88,8 @@ void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome&
   }
   if (indices != nullptr) {
     // Each launch has its own number of rows.
-    const thread_loan<row_workspace> scratch;
-    pattern_set& tensors = scratch->set;
+    const thread_loan<row_workspace> buffers;
+    pattern_set& tensors = buffers->set;
     tensors.clear(rows_.noun);
     tensors.patterns.append(rows_.patterns.view());
     for (pattern& one : tensors.patterns) {

@@ -96,8 +96,8 @@ void settings_store::put(std::string_view name, std::string_view text, std::uint
     return;
   }
   try {
-    config scratch;
-    values_.insert_or_assign(where, entry->apply(text, scratch));
+    config trial;
+    values_.insert_or_assign(where, entry->apply(text, trial));
   } catch (const error& problem) {
     refuse("{}={}: {}", name, shown(text), problem.what());
   }

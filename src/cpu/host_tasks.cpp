@@ -19,7 +19,7 @@ const void* host_task::keep(const void* bytes, std::size_t size) {
 void host_task::run_again(void* task) {
   const auto& self = *static_cast<host_task*>(task);
   thread_pool::job job;
-  job.start(*self.workers, self.work, self.helpers);
+  job.start(*self.workers, self.work, self.worker_count);
 }
 
 void host_task::run_once(void* task) {

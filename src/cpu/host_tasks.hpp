@@ -18,7 +18,7 @@ struct host_task {
   buffer<std::byte> data;  // for the task's own use: a kernel's table, say
   shared_work work{};
   thread_pool* workers = nullptr;
-  unsigned helpers = 0;
+  unsigned worker_count = 0;
   host_task_pool* home = nullptr;
   std::list<host_task>::iterator place;  // in its pool's list
   bool queued = false;                   // if so, only its host function returns it to the pool

@@ -111,7 +111,7 @@ graph_share& stream_queue::graph() {
 
 void stream_queue::defer(host_task_pool::pointer task, unsigned worker_count) {
   task->workers = &resources().state.workers;
-  task->helpers = worker_count;
+  task->worker_count = worker_count;
   if (capturing_) {
     target().call_on_host(host_task::run_again, &graph().keep(std::move(task)), stream_);
   } else {

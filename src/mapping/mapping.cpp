@@ -29,10 +29,10 @@ mapping::mapping(variable_span variables, bool with_table, const caller& from) {
   variables_.places =
       lay_out(variables, {with_table, settings.coalesce_max_chunk, settings.coalesce_max_gap});
   {
-    const workspace_loan scratch;
-    scratch->pointers.reset(*bound, origin_.captured);
+    const workspace_loan buffers;
+    buffers->pointers.reset(*bound, origin_.captured);
     variables_.spaces =
-        check_pointers(variables, moves.promise(), moves.checks(), *bound, scratch->pointers);
+        check_pointers(variables, moves.promise(), moves.checks(), *bound, buffers->pointers);
   }
   const layout& places = variables_.places;
   if (places.size == 0) {

@@ -147,12 +147,12 @@ void transfer::check_promise_of(std::span<const std::uint32_t> indices,
   if (promise_ == space::unknown || !checks()) {
     return;
   }
-  const workspace_loan scratch;
-  scratch->pointers.reset(target_, capturing_);
+  const workspace_loan buffers;
+  buffers->pointers.reset(target_, capturing_);
   for (const std::uint32_t index : indices) {
     if (const cbx_variable& one = variables_.list[index]; wanted(one)) {
       check_promise(address_of(one.ptr), one.size, upload_ ? role::src : role::dst, promise_,
-                    scratch->pointers, variable_item(index));
+                    buffers->pointers, variable_item(index));
     }
   }
 }
