@@ -53,7 +53,7 @@ program halo
   end do
 
   now = 1
-  call cbx_upload(interior(now), exact(0), stream)
+  call cbx_put(interior(now), exact(0), stream)
   do step = 1, steps
     call cbx_plan_launch(pack_faces(now), stream)
     call cbx_stream_sync(stream)  ! also ends the last step's reads of `received`
@@ -123,7 +123,7 @@ contains
     real(real64), allocatable :: values(:, :, :, :)
     integer(int64) :: mine, total
     allocate (values(first:last, ny, nz, 2))
-    call cbx_download(values, interior(now), stream)
+    call cbx_get(values, interior(now), stream)
     if (any(nint(values) /= nint(exact(steps)))) error stop 'the field is wrong'
     mine = sum(nint(values, int64) * nint(exact(0), int64))
     call MPI_Reduce(mine, total, 1, MPI_INTEGER8, MPI_SUM, 0, MPI_COMM_WORLD)

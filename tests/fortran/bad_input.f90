@@ -1,4 +1,5 @@
 module bad_input
+  use, intrinsic :: iso_c_binding, only: c_loc
   use, intrinsic :: iso_fortran_env, only: int64, real64
   use cbx
   use checks
@@ -26,7 +27,10 @@ contains
     call check(short == 'cbx_copy', 'a message is cut to fit')
 
     call refuse(device, cbx_view(host(:5)), 'dst has shape [6], and src [5]')
-    call refuse(cbx_wrap(cbx_address(device), 4, [1, 1], [2, 3]), cbx_view(host), '[2,3], and src')
+    call refuse(cbx_wrap(cbx_address(device), 4, [1, 1], [2, 3]), &
+                cbx_wrap(c_loc(host), 4, [1, 1], [3, 2]), 'dst has shape [2,3], and src [3,2]')
+    call refuse(cbx_wrap(cbx_address(device), 4, [1, 1], [2, 2]), cbx_view(host), &
+                'dst has shape [2,2], and src [6]')
     call refuse(unset, device, 'dst has not been allocated')
     call refuse(cbx_section(unset, [1], [1]), device, 'dst has not been allocated')
     call refuse(cbx_section(device, [0], [5]), device, 'outside the bounds')
@@ -46,9 +50,14 @@ contains
     call check_refusal('dst lists 2 arrays, and src 1')
     call cbx_copy([device, unset], [cbx_view(host), device], stat=stat, errmsg=errmsg)
     call check_refusal('item 2: dst has not')
-    call cbx_copy_explain(cbx_view(host(::2)), cbx_section(device, [1], [3]), text, stat=stat, &
-                          errmsg=errmsg)
-    call check_refusal('only copies of contiguous arrays')
+    call cbx_copy_explain(cbx_view(host(::2)), device, text, stat=stat, errmsg=errmsg)
+    call check_refusal('cbx_copy_explain: dst has shape [3], and src [6]')
+    call cbx_put(device, host(:5), stat=stat, errmsg=errmsg)
+    call check_refusal('cbx_put: dst has shape [6], and src [5]')
+    call cbx_get(host(:5), device, stat=stat, errmsg=errmsg)
+    call check_refusal('cbx_get: dst has shape [5], and src [6]')
+    call cbx_put(cbx_section(device, [2], [1]), host(3:1), stat=stat)
+    call check(stat == 0, 'an empty section can be put')
 
     call cbx_upload(device, host, options=cbx_options(order=99), stat=stat, errmsg=errmsg)
     call check_refusal('order')
@@ -76,12 +85,60 @@ contains
     call cbx_free(device)
     call cbx_free(device, stat=stat, errmsg=errmsg)
     call check_refusal('has been freed')
+    call memory_that_has_gone()
   contains
     subroutine assumed_size(array)
       integer, intent(in) :: array(*)
       call cbx_upload(device, array, stat=stat, errmsg=errmsg)
       call check_refusal('assumed-size')
+      call cbx_put(device, array, stat=stat, errmsg=errmsg)
+      call check_refusal('assumed-size')
     end subroutine
+  end subroutine
+
+  subroutine memory_that_has_gone()
+    type(cbx_array) :: device, stale, local
+    type(cbx_plan) :: plan
+    type(cbx_mapping) :: up, down
+    procedure(use_local), pointer :: not_inlined
+
+    call put(device, counting(6))
+    stale = device
+    call cbx_free(device)
+    call put(device, counting(6))
+    call refuse(cbx_section(stale, [1], [6]), device, 'dst is in memory that has been freed')
+    call cbx_free(stale, stat=stat, errmsg=errmsg)
+    call check_refusal('has been freed')
+
+    not_inlined => use_local
+    if (command_argument_count() > 9) not_inlined => null()
+    call not_inlined(device, local, plan, up, down)
+    call refuse(device, local, 'src is a local variable or a temporary of a procedure that has')
+    call cbx_plan_launch(plan, stat=stat, errmsg=errmsg)
+    call check_refusal('the plan uses a local variable')
+    call cbx_unmap(down, stat=stat, errmsg=errmsg)
+    call check_refusal('the mapping uses a local variable')
+    call cbx_mapping_update(up, CBX_MAP_TO, stat=stat, errmsg=errmsg)
+    call check_refusal('the mapping uses a local variable')
+    call cbx_unmap(up, stat=stat)
+    call check(stat == CBX_OK, 'a variable that only went up may go before its mapping')
+    call cbx_mapping_discard(down)
+    call cbx_plan_destroy(plan)
+    call cbx_free(device)
+  end subroutine
+
+  recursive subroutine use_local(device, view, plan, up, down)
+    type(cbx_array), intent(in) :: device
+    type(cbx_array), intent(out) :: view
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_mapping), intent(inout) :: up, down
+    integer, target :: local(8192)
+    view = cbx_view(local(:6))
+    call cbx_plan_create(plan, view, device)
+    call cbx_plan_launch(plan)
+    call check(all(local(:6) == counting(6)), 'a plan may use a local variable while that lives')
+    call cbx_map(up, [cbx_variable(view, CBX_MAP_TO)])
+    call cbx_map(down, [cbx_variable(view, CBX_MAP_FROM)])
   end subroutine
 
   subroutine refuse(dst, src, words)

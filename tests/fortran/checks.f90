@@ -31,7 +31,8 @@ contains
 
   function counting(count)
     integer, intent(in) :: count
-    integer :: counting(count), n
+    integer, allocatable :: counting(:)
+    integer :: n
     counting = [(n, n=1, count)]
   end function
 

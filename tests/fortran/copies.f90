@@ -17,6 +17,9 @@ contains
 
   subroutine test_copies()
     call lists()
+    call mixed_lists()
+    call promises()
+    call flat_buffers()
     call any_type()
     call highest_rank()
     call sections_stay_in_place()
@@ -60,6 +63,98 @@ contains
     call cbx_copy([cbx_chunk(c_loc(back), cbx_address(parts(3)), 8)])
     call check(all(back(1:3, 1) == [15, 16, 3]), 'raw chunks are copied')
     call cbx_copy(parts(:0), parts(:0))
+    call cbx_free(device)
+  end subroutine
+
+  subroutine mixed_lists()
+    integer, target :: host(4, 3)
+    type(cbx_array) :: device
+    type(cbx_counters) :: before, after
+    character(:), allocatable :: text
+    call put(device, counting(12))
+    host = 0
+    associate (dsts => [cbx_view(host(:, 1)), cbx_view(host(::2, 2)), cbx_view(host(:0, 3)), &
+                        cbx_view(host(3:, 3))], &
+               srcs => [cbx_section(device, [9], [12]), cbx_section(device, [1], [2]), &
+                        cbx_section(device, [1], [0]), cbx_section(device, [5], [6])])
+      call cbx_copy_explain(dsts, srcs, text)
+      call check(len(text) > 0 .and. all(host == 0), 'explaining strided arrays copies nothing')
+      call cbx_counters_get(before)
+      call cbx_copy(dsts, srcs)
+      call cbx_counters_get(after)
+    end associate
+    call check(all([host] == [9, 10, 11, 12, 1, 0, 2, 0, 0, 0, 5, 6]), 'a list may mix layouts')
+    call check(after%calls == before%calls + 1, 'and is still one call')
+    call cbx_free(device)
+  end subroutine
+
+  subroutine promises()
+    integer, target :: host(2)
+    type(cbx_array) :: own(2), pinned(2), far(2), views(2), wrapped(2)
+    type(cbx_stream) :: stream
+    integer :: devices, n
+
+    call cbx_device_count(devices)
+    call cbx_stream_create(stream)
+    do n = 1, 2
+      call put(own(n), [n])
+      call put(pinned(n), [n], CBX_SPACE_PINNED)
+      call cbx_device_select(devices - 1)
+      call put(far(n), [-n])
+      call cbx_device_select(-1)
+      views(n) = cbx_view(host(n:n))
+      wrapped(n) = cbx_wrap(cbx_address(own(n)), storage_size(0) / 8, [1], [1])
+    end do
+    call check(promised(own, views, CBX_SPACE_DEVICE, 0), "cbx's own device memory is promised")
+    call check(promised(pinned, own, CBX_SPACE_PINNED, CBX_SPACE_DEVICE), 'and its pinned memory')
+    call check(promised([own(1), wrapped(2)], views, 0, 0), 'a wrapped address never is')
+    call check(promised([own(1), pinned(2)], views, 0, 0), 'nor a side that mixes spaces')
+    call check(promised(own, wrapped, CBX_SPACE_DEVICE, 0, stream), 'a stream settles the device')
+    call check(promised(own, wrapped, 0, 0), 'a default stream may follow a wrapped address')
+    if (devices > 1) then
+      call check(promised(far, views, 0, 0, stream), "nor is another device's memory promised")
+      call check(promised([own(1), far(2)], views, 0, 0, stream), "nor two devices' memory")
+    end if
+    call cbx_copy(own, far, stream, cbx_options(flags=CBX_FLAG_CHECK))
+    call cbx_copy(views, own, stream, cbx_options(flags=CBX_FLAG_CHECK))
+    call check(all(host == [-1, -2]), 'the library finds the promises true')
+    do n = 1, 2
+      call cbx_free(own(n))
+      call cbx_free(pinned(n))
+      call cbx_free(far(n))
+    end do
+    call cbx_stream_destroy(stream)
+  end subroutine
+
+  logical function promised(dst, src, dst_space, src_space, stream)
+    use cbx__lists, only: describe, description, promising
+    type(cbx_array), intent(in), target :: dst(:), src(:)
+    integer, intent(in) :: dst_space, src_space
+    type(cbx_stream), intent(in), optional :: stream
+    character(:), allocatable :: problem
+    type(description) :: copy
+    type(cbx_options) :: chosen
+    call describe(dst, src, copy, problem)
+    chosen = promising(copy%pairs, stream)
+    promised = chosen%dst_space == dst_space .and. chosen%src_space == src_space
+    if (allocated(problem)) promised = .false.
+  end function
+
+  subroutine flat_buffers()
+    integer, target :: field(3, 4, 5), back(3, 4, 5), buffer(50)
+    type(cbx_array) :: device
+    field = reshape(counting(size(field)), shape(field))
+    buffer = 0
+    call cbx_alloc(device, field)
+    call cbx_put(device, field)
+    call cbx_get(buffer(3:22), cbx_section(device, [2, 1, 5], [2, 4, 1], [1, 1, -1]))
+    call check(all(buffer == [0, 0, field(2, :, 5:1:-1), 0 * counting(28)]), 'a face is packed')
+    call cbx_put(cbx_section(device, [1, 1, 1], [1, 4, 5]), buffer(3:22))
+    field(1, :, :) = field(2, :, 5:1:-1)
+    call cbx_get(back, device)
+    call check(all(back == field), 'and unpacked')
+    call cbx_copy(cbx_view(buffer(47:25:-2)), cbx_section(device, [1, 1, 2], [3, 4, 2]))
+    call check(all(buffer(47:25:-2) == [field(:, :, 2)]), 'the flat side may have a stride')
     call cbx_free(device)
   end subroutine
 

@@ -23,6 +23,7 @@ contains
     type(cbx_array) :: device
     type(cbx_plan) :: whole, strided
     type(cbx_report) :: report
+    character(:), allocatable :: text
 
     call cbx_alloc(device, host)
     call cbx_plan_create(whole, device, cbx_view(host))
@@ -31,6 +32,8 @@ contains
     call cbx_plan_launch(whole, report=report)
     call check(holds(device, host) .and. report%routes /= 0, 'a plan moves the data of its launch')
     host = -host
+    call cbx_plan_explain(strided, text)
+    call check(holds(device, -host) .and. len(text) > 0, 'explaining a plan copies nothing')
     call cbx_plan_launch(strided)
     call check(holds(device, [-6, -4, -2, 4, 5, 6]), 'a plan may be strided')
     call cbx_plan_create(whole, device, cbx_view(host), stat=stat, errmsg=errmsg)
@@ -47,6 +50,7 @@ contains
     type(cbx_array) :: pools(2), offsets, flag
     type(cbx_plan) :: plan
     integer :: back(2, 3), n
+    character(:), allocatable :: text
 
     keys = reshape(counting(10), shape(keys))
     values = -keys
@@ -62,6 +66,12 @@ contains
 
     call cbx_plan_create_indexed(plan, pools(1), cbx_view(keys(:, ::2)))
     call cbx_plan_launch(plan, indices=cbx_host_indices(src=[2, 3]))
+    call cbx_plan_explain(plan, text, indices=cbx_host_indices(src=[1, 1, 1]))
+    call check(len(text) > 0, 'an indexed plan is explained')
+    call cbx_plan_explain(plan, text, stat=stat)
+    call check(stat == CBX_ERROR_INVALID_ARGUMENT .and. text == '', 'but not without indices')
+    call cbx_copy_indexed_explain(pools(1), cbx_view(keys), cbx_host_indices(src=[1, 1]), text)
+    call check(len(text) > 0, 'an indexed copy is explained')
     call cbx_download(back, pools(1))
     call check(all([back] == [5, 6, 9, 10, 1, 2]), 'an indexed plan steps over blocks')
     call cbx_plan_launch(plan, indices=cbx_host_indices(src=[0]), stat=stat)
@@ -136,6 +146,7 @@ contains
     call check(entries(2) == transfer(cbx_address(cbx_mapped(map, 2)), 0_int64), 'table: address')
     call check(mod(entries(2), 256_int64) == 0 .and. entries(3) == 42, 'table: alignment, value')
     call check(holds(cbx_mapped(map, 1), [1, 2, 3]), 'a variable is uploaded')
+    call check(size(cbx_shape(cbx_mapped(map, 3))) == 0, 'a scalar stays one')
     input = [4, 5, 6]
     call cbx_mapping_update(map, CBX_MAP_TO, [1])
     call cbx_copy(cbx_mapped(map, 2), cbx_mapped(map, 1))
@@ -160,6 +171,14 @@ contains
     call check_refusal('item 2: the variable is not contiguous')
     call cbx_map(map, [cbx_variable(cbx_view(input), 65536 + CBX_MAP_TO)], stat=stat, errmsg=errmsg)
     call check_refusal('kind')
+
+    call cbx_map(map, [cbx_variable(cbx_view(scalar), CBX_MAP_TO), &
+                       cbx_variable(cbx_wrap(c_loc(input), 4, [0, -5], [0, -3]), CBX_MAP_TO)])
+    call check(all(cbx_lbound(cbx_mapped(map, 2)) == [0, -5]) .and. &
+               all(cbx_ubound(cbx_mapped(map, 2)) == [0, -3]), 'a device copy keeps its bounds')
+    call cbx_put(cbx_mapped(map, 1), 1.0, stat=stat, errmsg=errmsg)
+    call check_refusal('differ in type')
+    call cbx_unmap(map)
   end subroutine
 
   subroutine spaces()

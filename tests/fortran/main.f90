@@ -5,6 +5,7 @@ program main
   use checks
   use copies
   use features
+  use variables
   implicit none
   character(16) :: part
   integer :: devices
@@ -18,6 +19,7 @@ program main
 
   select case (part)
   case ('')
+    call test_variables()
     call test_copies()
     call test_features()
     call test_bad_input()

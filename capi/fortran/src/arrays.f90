@@ -2,35 +2,43 @@
 module cbx__arrays
   use, intrinsic :: iso_c_binding
   use cbx__constants
-  use cbx__errors, only: text_of
   use cbx__structs, only: c_view
   implicit none
   private
   public :: cbx_view, cbx_wrap, cbx_section, cbx_address, cbx_shape, cbx_lbound, cbx_ubound
   public :: cbx_element_size
-  public :: shaped_like, placed, owner_of, space_of, bytes_of, is_dense, first_block
-  public :: item_address, block_stride, c_view_of, check_array, check_contiguous, check_pair
+  public :: view_beside, fault_of, fault_dimension_of, shaped_like, owned, owner_of, space_of
+  public :: bytes_of, is_dense, first_block, block_stride, item_address, fill_view, same_type
+  public :: layout_length, store_layout, stored_layout
 
-  integer, parameter :: i8 = c_int64_t
+  integer, parameter :: i4 = c_int32_t, i8 = c_int64_t
 
-  integer, parameter, public :: not_owned = 0, from_alloc = 1, from_alloc_async = 2
+  integer(i4), parameter, public :: not_owned = 0, from_alloc = 1, from_alloc_async = 2
+
+  ! In place of a device's number.
+  integer(i4), parameter, public :: on_host = -1, any_device = -2
 
   ! A function has no stat, so what was wrong with its arguments waits in the array for its use.
-  enum, bind(C)
-    enumerator :: no_fault, fault_unset, fault_assumed_size, fault_rank, fault_bound_count
-    enumerator :: fault_step, fault_bounds, fault_element_size, fault_too_large
-  end enum
+  integer(i4), parameter, public :: &
+    no_fault = 0, fault_assumed_size = 1, fault_rank = 2, fault_descriptor = 3, fault_freed = 4, &
+    fault_returned = 5, fault_unset = 6, fault_bound_count = 7, fault_step = 8, fault_bounds = 9, &
+    fault_element_size = 10, fault_too_large = 11
 
-  ! Matches descriptors.c.
+  type, bind(C) :: axis
+    integer(i8) :: extent = 0, stride = 0, lower = 0
+  end type
+
+  ! Matches array.h. The axes come last, so that a long list reads only the start of each item.
   type, bind(C), public :: cbx_array
     private
     type(c_ptr) :: data = c_null_ptr
     integer(i8) :: element_size = 0
-    integer(i8), dimension(CBX_MAX_RANK) :: shape = 0, strides = 0, lower = 0
-    integer(c_int32_t) :: rank = 0
-    integer(c_int32_t) :: type = 0 ! the descriptor's code, or 0 if it is not known
-    integer(c_int32_t) :: space = CBX_SPACE_UNKNOWN, owner = not_owned
-    integer(c_int32_t) :: fault = fault_unset, fault_dimension = 0
+    type(c_ptr) :: lease = c_null_ptr ! see lifetimes.c
+    integer(i4) :: generation = 0, rank = 0
+    integer(i4) :: type = 0 ! the descriptor's code, or 0 if it is not known
+    integer(i4) :: space = CBX_SPACE_UNKNOWN, device = any_device, owner = not_owned
+    integer(i4) :: fault = fault_unset, fault_dimension = 0
+    type(axis) :: axes(CBX_MAX_RANK)
   end type
 
   interface
@@ -38,6 +46,18 @@ module cbx__arrays
     type(cbx_array) function cbx_view(variable) bind(C, name='cbx_fortran_view')
       import
       type(*), dimension(..), asynchronous, target :: variable
+    end function
+
+    type(cbx_array) function view_beside(variable, other) bind(C, name='cbx_fortran_view_beside')
+      import
+      type(*), dimension(..) :: variable
+      type(cbx_array), intent(in) :: other
+    end function
+
+    !> Why the array cannot be used now, or no_fault.
+    pure integer(i4) function fault_of(array) bind(C, name='cbx_fortran_fault')
+      import
+      type(cbx_array), intent(in) :: array
     end function
   end interface
 
@@ -80,7 +100,7 @@ contains
     if (size(lower) /= size(upper)) array%fault = fault_bound_count
     if (size(lower) > CBX_MAX_RANK) array%fault = fault_rank
     if (array%fault /= no_fault) return
-    array%rank = size(lower)
+    array%rank = size(lower, kind=i4)
     stride = array%element_size
     do n = 1, array%rank
       ! In floating point, where it cannot overflow.
@@ -89,11 +109,11 @@ contains
         array%fault = fault_too_large
         return
       end if
-      array%lower(n) = lower(n)
-      array%shape(n) = 0
-      if (upper(n) >= lower(n)) array%shape(n) = upper(n) - lower(n) + 1
-      array%strides(n) = stride
-      stride = stride * array%shape(n)
+      array%axes(n)%lower = lower(n)
+      array%axes(n)%extent = 0
+      if (upper(n) >= lower(n)) array%axes(n)%extent = upper(n) - lower(n) + 1
+      array%axes(n)%stride = stride
+      stride = stride * array%axes(n)%extent
     end do
   end function
 
@@ -115,23 +135,23 @@ contains
     do n = 1, array%rank
       by = 1
       if (present(step)) by = step(n)
-      part%fault_dimension = n
-      part%lower(n) = 1
-      part%shape(n) = 0
+      part%fault_dimension = int(n, i4)
+      part%axes(n)%lower = 1
+      part%axes(n)%extent = 0
       if (by == 0) then
         part%fault = fault_step
         return
       end if
       if (merge(upper(n) < lower(n), upper(n) > lower(n), by > 0)) cycle
-      top = array%lower(n) + array%shape(n) - 1
+      top = array%axes(n)%lower + array%axes(n)%extent - 1
       last = lower(n) + (upper(n) - lower(n)) / by * by
-      if (min(lower(n), last) < array%lower(n) .or. max(lower(n), last) > top) then
+      if (min(lower(n), last) < array%axes(n)%lower .or. max(lower(n), last) > top) then
         part%fault = fault_bounds
         return
       end if
-      part%shape(n) = (last - lower(n)) / by + 1
-      if (part%shape(n) > 1) part%strides(n) = array%strides(n) * by
-      offset = offset + (lower(n) - array%lower(n)) * array%strides(n)
+      part%axes(n)%extent = (last - lower(n)) / by + 1
+      if (part%axes(n)%extent > 1) part%axes(n)%stride = array%axes(n)%stride * by
+      offset = offset + (lower(n) - array%axes(n)%lower) * array%axes(n)%stride
     end do
     part%data = moved(array%data, offset)
   end function
@@ -162,30 +182,36 @@ contains
   pure function cbx_shape(array)
     type(cbx_array), intent(in) :: array
     integer(i8), allocatable :: cbx_shape(:)
-    cbx_shape = array%shape(:array%rank)
+    cbx_shape = array%axes(:array%rank)%extent
   end function
 
   pure function cbx_lbound(array)
     type(cbx_array), intent(in) :: array
     integer(i8), allocatable :: cbx_lbound(:)
-    cbx_lbound = array%lower(:array%rank)
+    cbx_lbound = array%axes(:array%rank)%lower
   end function
 
   pure function cbx_ubound(array)
     type(cbx_array), intent(in) :: array
     integer(i8), allocatable :: cbx_ubound(:)
-    cbx_ubound = array%lower(:array%rank) + array%shape(:array%rank) - 1
+    cbx_ubound = array%axes(:array%rank)%lower + array%axes(:array%rank)%extent - 1
   end function
 
-  !> The same layout at another address.
-  pure type(cbx_array) function placed(array, address, space, owner)
+  pure integer function fault_dimension_of(array)
+    type(cbx_array), intent(in) :: array
+    fault_dimension_of = array%fault_dimension
+  end function
+
+  !> The same layout in memory that cbx has allocated.
+  pure type(cbx_array) function owned(array, address, space, device, owner)
     type(cbx_array), intent(in) :: array
     type(c_ptr), intent(in) :: address
-    integer, intent(in) :: space, owner
-    placed = array
-    placed%data = address
-    placed%space = space
-    placed%owner = owner
+    integer(i4), intent(in) :: space, device, owner
+    owned = array
+    owned%data = address
+    owned%space = space
+    owned%device = device
+    owned%owner = owner
   end function
 
   pure integer function owner_of(array)
@@ -201,18 +227,18 @@ contains
 
   pure integer(c_size_t) function bytes_of(array)
     type(cbx_array), intent(in) :: array
-    bytes_of = array%element_size * product(array%shape(:array%rank))
+    bytes_of = array%element_size * product(array%axes(:array%rank)%extent)
   end function
 
-  elemental logical function is_dense(array)
+  pure logical function is_dense(array)
     type(cbx_array), intent(in) :: array
     integer(i8) :: stride
     integer :: n
     is_dense = .true.
     stride = array%element_size
     do n = 1, array%rank
-      if (array%shape(n) > 1 .and. array%strides(n) /= stride) is_dense = .false.
-      stride = stride * array%shape(n)
+      if (array%axes(n)%extent > 1 .and. array%axes(n)%stride /= stride) is_dense = .false.
+      stride = stride * array%axes(n)%extent
     end do
     if (stride == 0) is_dense = .true.
   end function
@@ -221,7 +247,7 @@ contains
   pure type(c_ptr) function item_address(list, n)
     type(cbx_array), intent(in) :: list
     integer, intent(in) :: n
-    item_address = moved(list%data, (n - 1) * list%strides(1))
+    item_address = moved(list%data, (n - 1) * list%axes(1)%stride)
   end function
 
   pure type(c_ptr) function moved(address, bytes)
@@ -234,91 +260,58 @@ contains
   pure type(cbx_array) function first_block(array)
     type(cbx_array), intent(in) :: array
     first_block = array
-    first_block%rank = array%rank - 1
+    first_block%rank = array%rank - 1_i4
   end function
 
   pure integer(i8) function block_stride(array)
     type(cbx_array), intent(in) :: array
-    block_stride = array%strides(array%rank)
-    if (array%shape(array%rank) <= 1) block_stride = bytes_of(first_block(array))
+    block_stride = array%axes(array%rank)%stride
+    if (array%axes(array%rank)%extent <= 1) block_stride = bytes_of(first_block(array))
   end function
 
   !> Leaves out dimensions of extent 1, so that a(1:1, :) pairs with b(:).
-  elemental type(c_view) function c_view_of(array) result(view)
+  pure subroutine fill_view(view, array)
+    type(c_view), intent(out) :: view
     type(cbx_array), intent(in) :: array
     integer :: n
-    view = c_view(array%data, array%element_size, 0, 0, 0)
+    view%data = array%data
+    view%element_size = array%element_size
+    view%rank = 0
     do n = 1, array%rank
-      if (array%shape(n) == 1) cycle
+      if (array%axes(n)%extent == 1) cycle
       view%rank = view%rank + 1
-      view%shape(view%rank) = array%shape(n)
-      view%strides(view%rank) = array%strides(n)
+      view%shape(view%rank) = array%axes(n)%extent
+      view%strides(view%rank) = array%axes(n)%stride
     end do
+  end subroutine
+
+  pure logical function same_type(dst, src)
+    type(cbx_array), intent(in) :: dst, src
+    same_type = dst%type == src%type .or. dst%type == 0 .or. src%type == 0
   end function
 
-  !> Like each check, this allocates `problem` if it finds one, and keeps an earlier one.
-  pure subroutine check_array(array, name, problem)
+  !> The type and bounds of a contiguous array fit in this many words, far fewer than a cbx_array.
+  pure integer function layout_length(array)
     type(cbx_array), intent(in) :: array
-    character(*), intent(in) :: name
-    character(:), allocatable, intent(inout) :: problem
-    if (allocated(problem)) return
-    select case (array%fault)
-    case (fault_unset)
-      problem = name//' has not been allocated, or has been freed'
-    case (fault_assumed_size)
-      problem = name//' is an assumed-size array, or an empty one such as a(5:3); '// &
-                'pass a section with all its bounds, or a(5:4)'
-    case (fault_rank)
-      problem = name//' has more than 15 dimensions'
-    case (fault_bound_count)
-      problem = name//' needs one lower bound, upper bound and step for each dimension'
-    case (fault_step)
-      problem = name//' has a step of 0 in dimension '//trim(text_of(array%fault_dimension))
-    case (fault_bounds)
-      problem = name//' is a section outside the bounds of its array in dimension '// &
-                trim(text_of(array%fault_dimension))
-    case (fault_element_size)
-      problem = name//' has an element size of '//trim(text_of(array%element_size))
-    case (fault_too_large)
-      problem = name//' is larger than the address space'
-    end select
+    layout_length = 2 + 2 * array%rank
+  end function
+
+  pure subroutine store_layout(array, words)
+    type(cbx_array), intent(in) :: array
+    integer(i8), intent(out) :: words(2, 0:array%rank)
+    words(1, 0) = array%element_size
+    words(2, 0) = array%type
+    words(1, 1:) = array%axes(:array%rank)%lower
+    words(2, 1:) = array%axes(:array%rank)%extent
   end subroutine
 
-  pure subroutine check_contiguous(array, name, problem)
-    type(cbx_array), intent(in) :: array
-    character(*), intent(in) :: name
-    character(:), allocatable, intent(inout) :: problem
-    call check_array(array, name, problem)
-    if (allocated(problem)) return
-    if (.not. is_dense(array)) problem = name//' is not contiguous'
-  end subroutine
-
-  pure subroutine check_pair(dst, src, problem)
-    type(cbx_array), intent(in) :: dst, src
-    character(:), allocatable, intent(inout) :: problem
-    type(c_view) :: to, from
-    call check_array(dst, 'dst', problem)
-    call check_array(src, 'src', problem)
-    if (allocated(problem)) return
-    to = c_view_of(dst)
-    from = c_view_of(src)
-    if (dst%element_size /= src%element_size) then
-      problem = 'dst has elements of '//trim(text_of(dst%element_size))//' bytes, and src of '// &
-                trim(text_of(src%element_size))
-    else if (dst%type /= src%type .and. dst%type /= 0 .and. src%type /= 0) then
-      problem = 'dst and src differ in type'
-    else if (to%rank /= from%rank .or. any(to%shape /= from%shape)) then
-      problem = 'dst has shape '//trim(shape_text(dst))//', and src '//trim(shape_text(src))
-    end if
-  end subroutine
-
-  pure character(22 * CBX_MAX_RANK) function shape_text(array) result(text)
-    type(cbx_array), intent(in) :: array
-    integer :: n
-    text = ''
-    do n = 1, array%rank
-      text = trim(text)//','//text_of(array%shape(n))
-    end do
-    text = '['//trim(text(2:))//']'
+  pure type(cbx_array) function stored_layout(words, address) result(array)
+    integer(i8), intent(in) :: words(:)
+    type(c_ptr), intent(in) :: address
+    array%data = address
+    array%element_size = words(1)
+    array%type = int(words(2), i4)
+    array%fault = no_fault
+    array = shaped_like(array, words(3::2), words(3::2) + words(4::2) - 1)
   end function
 end module

@@ -13,7 +13,7 @@ module cbx
   use cbx__memory
   use cbx__copy
   use cbx__indirect, only: cbx_indices, cbx_host_indices, cbx_device_indices, cbx_copy_indexed, &
-                           cbx_copy_device_list
+                           cbx_copy_indexed_explain, cbx_copy_device_list
   use cbx__plans
   use cbx__mapping
   use cbx__ring

@@ -1,15 +1,13 @@
 !> The constants of cbx.h, which says what they mean.
 module cbx__constants
-  use, intrinsic :: iso_c_binding, only: c_int32_t
   implicit none
-  private :: c_int32_t
 
-  integer(c_int32_t), parameter :: &
+  integer, parameter :: &
     CBX_OK = 0, CBX_ERROR_INVALID_ARGUMENT = 1, CBX_ERROR_OUT_OF_MEMORY = 2, &
     CBX_ERROR_UNSUPPORTED = 3, CBX_ERROR_NO_DEVICE = 4, CBX_ERROR_DRIVER = 5, &
     CBX_ERROR_PARTIAL = 6, CBX_ERROR_NOT_READY = 7, CBX_ERROR_TIMEOUT = 8, CBX_ERROR_INTERNAL = 9
 
-  integer(c_int32_t), parameter :: &
+  integer, parameter :: &
     CBX_ORDER_AUTO = 0, CBX_ORDER_STREAM = 1, CBX_ORDER_DURING_CALL = 2, CBX_ORDER_ANY = 3, &
     CBX_SPACE_UNKNOWN = 0, CBX_SPACE_PAGEABLE = 1, CBX_SPACE_PINNED = 2, CBX_SPACE_DEVICE = 3, &
     CBX_SPACE_MANAGED = 4, &
@@ -18,16 +16,16 @@ module cbx__constants
     CBX_FLAG_CHECK = 1, CBX_FLAG_NO_KERNEL = 2, &
     CBX_MAX_RANK = 15
 
-  integer(c_int32_t), parameter :: &
+  integer, parameter :: &
     CBX_BACKEND_CUDA = 1, CBX_BACKEND_HOST = 2, &
     CBX_ORIGIN_DEFAULT = 0, CBX_ORIGIN_ENVIRONMENT = 1, CBX_ORIGIN_CALL = 2
 
-  integer(c_int32_t), parameter :: &
+  integer, parameter :: &
     CBX_EXECUTOR_HOST = -1, CBX_ACCESS_NONE = 0, CBX_ACCESS_REMOTE = 1, CBX_ACCESS_NATIVE = 2, &
     CBX_MAP_TO = 1, CBX_MAP_FROM = 2, CBX_MAP_TOFROM = 3, CBX_MAP_ALLOC = 4, CBX_MAP_VALUE = 5, &
     CBX_POINTER_HOST = 0, CBX_POINTER_DEVICE = 1, CBX_POINTER_DEFERRED = 2
 
-  integer(c_int32_t), parameter :: &
+  integer, parameter :: &
     CBX_RING_FOREVER = -1, CBX_RING_SHORT = 24, &
     CBX_RING_ECHO = 1, CBX_RING_COPY = 2, CBX_RING_FILL = 3, &
     CBX_RING_INDEPENDENT = 1, CBX_RING_NO_RESULT = 2, &

@@ -8,7 +8,7 @@ module cbx__errors
   use cbx__library, only: lib
   implicit none
   private
-  public :: unavailable, refused, finish, fail, read_c_string, text_of
+  public :: unavailable, refused, finish, fail, read_c_string, text_of, to_c
 
   interface
     type(c_ptr) function load() bind(C, name='cbx_fortran_load')
@@ -61,11 +61,11 @@ contains
     if (present(stat)) stat = status
     if (status == CBX_OK) return
     call read_c_string(lib%last_error(), message)
-    call fail(status, message, stat, errmsg)
+    call fail(int(status), message, stat, errmsg)
   end subroutine
 
   subroutine fail(status, message, stat, errmsg)
-    integer(c_int32_t), intent(in) :: status
+    integer, intent(in) :: status
     character(*), intent(in) :: message
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -73,6 +73,12 @@ contains
     stat = status
     if (present(errmsg)) errmsg = message
   end subroutine
+
+  !> A default integer for a C function. Saturates, so that a bad value stays bad.
+  pure integer(c_int32_t) function to_c(value)
+    integer, intent(in) :: value
+    to_c = int(max(-int(huge(to_c)), min(value, int(huge(to_c)))), c_int32_t)
+  end function
 
   subroutine read_c_string(address, string)
     type(c_ptr), intent(in) :: address

@@ -1,7 +1,9 @@
 !> Copies that are steered by indices, or by a list on the device.
 module cbx__indirect
   use cbx__arrays
+  use cbx__checks
   use cbx__errors
+  use cbx__explain
   use cbx__library, only: lib
   use cbx__lists
   use cbx__streams
@@ -9,6 +11,7 @@ module cbx__indirect
   implicit none
   private
   public :: cbx_host_indices, cbx_device_indices, cbx_copy_indexed, cbx_copy_device_list
+  public :: cbx_copy_indexed_explain
   public :: describe_tensors, describe_indices, describe_device_list
 
   !> Which blocks an indexed copy moves.
@@ -126,38 +129,39 @@ contains
     end associate
   end function
 
-  subroutine describe_tensors(dst, src, tensors, problem)
-    type(cbx_array), intent(in) :: dst(..), src(..)
+  subroutine describe_tensors(dst, src, pairs, tensors, problem)
+    type(cbx_array), intent(in), target :: dst(..), src(..)
+    type(pair_list), intent(out) :: pairs
     type(c_tensor_pair), allocatable, intent(out) :: tensors(:)
     character(:), allocatable, intent(inout) :: problem
-    type(cbx_array), allocatable :: dsts(:), srcs(:)
+    type(cbx_array), pointer :: to, from
     integer :: n
 
-    call list_pairs(dst, src, dsts, srcs, problem)
+    call list_pairs(dst, src, pairs, problem)
     if (allocated(problem)) return
-    allocate (tensors(size(dsts)))
-    do n = 1, size(dsts)
-      associate (to => dsts(n), from => srcs(n))
-        call check_tensor(to, 'dst', problem)
-        call check_tensor(from, 'src', problem)
-        if (.not. allocated(problem)) then
-          call check_pair(first_block(to), first_block(from), problem)
-          if (allocated(problem)) problem = 'in each block, '//problem
-        end if
-        if (allocated(problem)) then
-          call name_item(n, size(dsts), problem)
-          return
-        end if
-        tensors(n) = c_tensor_pair(cbx_address(to), cbx_address(from), bytes_of(first_block(to)), &
-                                   block_stride(to), block_stride(from), block_count(to), &
-                                   block_count(from))
-      end associate
+    allocate (tensors(pairs%count))
+    call locate(pairs)
+    do n = 1, size(tensors)
+      call pair_at(pairs, n, to, from)
+      call check_tensor(to, 'dst', problem)
+      call check_tensor(from, 'src', problem)
+      if (.not. allocated(problem)) then
+        call check_pair(first_block(to), first_block(from), problem)
+        if (allocated(problem)) problem = 'in each block, '//problem
+      end if
+      if (allocated(problem)) then
+        call name_item(n, size(tensors), problem)
+        return
+      end if
+      tensors(n) = c_tensor_pair(cbx_address(to), cbx_address(from), bytes_of(first_block(to)), &
+                                 block_stride(to), block_stride(from), block_count(to), &
+                                 block_count(from))
     end do
   end subroutine
 
   !> Copies blocks in each pair of arrays. A block is one position along the last dimension.
   subroutine cbx_copy_indexed(dst, src, indices, stream, options, report, stat, errmsg)
-    type(cbx_array), intent(in) :: dst(..), src(..)
+    type(cbx_array), intent(in), target :: dst(..), src(..)
     type(cbx_indices), intent(in), target :: indices
     type(cbx_stream), intent(in), optional :: stream
     type(cbx_options), intent(in), optional :: options
@@ -166,12 +170,39 @@ contains
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
     type(c_tensor_pair), allocatable :: tensors(:)
+    type(pair_list) :: pairs
     type(c_indices) :: raw
-    call describe_tensors(dst, src, tensors, problem)
+    call describe_tensors(dst, src, pairs, tensors, problem)
     call describe_indices(indices, raw, problem)
     if (refused('cbx_copy_indexed', problem, stat, errmsg)) return
     call finish(lib%copy_indexed(tensors, size(tensors, kind=c_size_t), raw, &
-                                 options_for(options, report), handle_of(stream)), stat, errmsg)
+                                 promising(pairs, stream, options, report), handle_of(stream)), &
+                stat, errmsg)
+  end subroutine
+
+  !> Says in words how cbx_copy_indexed would move the blocks, and copies nothing.
+  subroutine cbx_copy_indexed_explain(dst, src, indices, text, stream, options, stat, errmsg)
+    type(cbx_array), intent(in), target :: dst(..), src(..)
+    type(cbx_indices), intent(in), target :: indices
+    character(:), allocatable, intent(out) :: text
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(c_tensor_pair), allocatable :: tensors(:)
+    type(pair_list) :: pairs
+    type(c_indices) :: raw
+    type(explanation) :: it
+    text = ''
+    call describe_tensors(dst, src, pairs, tensors, problem)
+    call describe_indices(indices, raw, problem)
+    if (refused('cbx_copy_indexed_explain', problem, stat, errmsg)) return
+    do while (must_ask(it, text, stat, errmsg))
+      it%status = lib%copy_indexed_explain(tensors, size(tensors, kind=c_size_t), raw, &
+                                           promising(pairs, stream, options), handle_of(stream), &
+                                           it%buffer, it%capacity, it%length)
+    end do
   end subroutine
 
   subroutine describe_device_list(chunks, count, count_address, capacity, problem)

@@ -20,7 +20,9 @@ module cbx__library
     procedure(cbx__copy_bytes_ex), pointer, nopass :: copy_bytes_ex
     procedure(cbx__copy_explain), pointer, nopass :: copy_explain
     procedure(cbx__copy_strided), pointer, nopass :: copy_strided
+    procedure(cbx__copy_strided_explain), pointer, nopass :: copy_strided_explain
     procedure(cbx__copy_indexed), pointer, nopass :: copy_indexed
+    procedure(cbx__copy_indexed_explain), pointer, nopass :: copy_indexed_explain
     procedure(cbx__copy_device_list), pointer, nopass :: copy_device_list
     procedure(cbx__plan_create), pointer, nopass :: plan_create
     procedure(cbx__plan_create_strided), pointer, nopass :: plan_create_strided
@@ -28,6 +30,7 @@ module cbx__library
     procedure(cbx__plan_create_device_list), pointer, nopass :: plan_create_device_list
     procedure(cbx__plan_launch), pointer, nopass :: plan_launch
     procedure(cbx__plan_launch_indexed), pointer, nopass :: plan_launch_indexed
+    procedure(cbx__plan_explain), pointer, nopass :: plan_explain
     procedure(cbx__alloc), pointer, nopass :: alloc
     procedure(cbx__alloc_async), pointer, nopass :: alloc_async
     procedure(cbx__host_register), pointer, nopass :: host_register
@@ -86,7 +89,9 @@ contains
     call c_f_procpointer(symbol('copy_bytes_ex'), lib%copy_bytes_ex)
     call c_f_procpointer(symbol('copy_explain'), lib%copy_explain)
     call c_f_procpointer(symbol('copy_strided'), lib%copy_strided)
+    call c_f_procpointer(symbol('copy_strided_explain'), lib%copy_strided_explain)
     call c_f_procpointer(symbol('copy_indexed'), lib%copy_indexed)
+    call c_f_procpointer(symbol('copy_indexed_explain'), lib%copy_indexed_explain)
     call c_f_procpointer(symbol('copy_device_list'), lib%copy_device_list)
     call c_f_procpointer(symbol('plan_create'), lib%plan_create)
     call c_f_procpointer(symbol('plan_create_strided'), lib%plan_create_strided)
@@ -94,6 +99,7 @@ contains
     call c_f_procpointer(symbol('plan_create_device_list'), lib%plan_create_device_list)
     call c_f_procpointer(symbol('plan_launch'), lib%plan_launch)
     call c_f_procpointer(symbol('plan_launch_indexed'), lib%plan_launch_indexed)
+    call c_f_procpointer(symbol('plan_explain'), lib%plan_explain)
     call c_f_procpointer(symbol('alloc'), lib%alloc)
     call c_f_procpointer(symbol('alloc_async'), lib%alloc_async)
     call c_f_procpointer(symbol('host_register'), lib%host_register)

@@ -1,6 +1,7 @@
 !> Mapping: many host variables get one device block and one upload.
 module cbx__mapping
   use cbx__arrays
+  use cbx__checks
   use cbx__constants
   use cbx__errors
   use cbx__library, only: lib
@@ -21,7 +22,10 @@ module cbx__mapping
   type, public :: cbx_mapping
     private
     type(c_ptr) :: handle = c_null_ptr
-    type(cbx_array), allocatable :: on_device(:)
+    type(c_variable), allocatable :: variables(:)
+    type(c_ptr), allocatable :: addresses(:)
+    ! The layout of variable n is layouts(ends(n - 1) + 1:ends(n)).
+    integer(c_int64_t), allocatable :: layouts(:), ends(:)
   end type
 
   character(*), parameter :: not_mapped = 'the mapping has not been made, or has ended'
@@ -39,34 +43,55 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
-    type(c_variable), allocatable :: raw(:)
-    type(c_ptr), allocatable :: addresses(:)
     type(c_ptr) :: table_address
     integer(c_int32_t) :: status
-    integer :: n
 
-    allocate (raw(size(variables)), addresses(size(variables)))
-    do n = 1, size(variables)
-      associate (it => variables(n))
-        call check_contiguous(it%array, 'the variable', problem)
-        if (allocated(problem)) then
-          call name_item(n, size(variables), problem)
-          exit
-        end if
-        raw(n) = c_variable(cbx_address(it%array), bytes_of(it%array), it%alignment, &
-                            narrowed(it%kind), narrowed(it%mode))
-      end associate
-    end do
-    if (c_associated(mapping%handle)) problem = 'the mapping exists already; unmap it first'
+    if (c_associated(mapping%handle)) then
+      problem = 'the mapping exists already; unmap it first'
+    else
+      call describe_variables(mapping, variables, problem)
+    end if
     if (refused('cbx_map', problem, stat, errmsg)) return
 
     table_address = c_null_ptr
     if (present(table)) table_address = c_loc(table)
-    status = lib%map(raw, size(raw, kind=c_size_t), options_for(options, report), &
-                     handle_of(stream), addresses, table_address, mapping%handle)
-    if (status == CBX_OK) mapping%on_device = &
-      [(placed(variables(n)%array, addresses(n), CBX_SPACE_UNKNOWN, not_owned), n=1, size(raw))]
+    status = lib%map(mapping%variables, size(variables, kind=c_size_t), &
+                     options_for(options, report), handle_of(stream), mapping%addresses, &
+                     table_address, mapping%handle)
     call finish(status, stat, errmsg)
+  end subroutine
+
+  subroutine describe_variables(mapping, variables, problem)
+    type(cbx_mapping), intent(out) :: mapping
+    type(cbx_variable), intent(in) :: variables(:)
+    character(:), allocatable, intent(inout) :: problem
+    integer :: n, count
+    count = size(variables)
+    allocate (mapping%variables(count), mapping%addresses(count), mapping%ends(0:count))
+    mapping%ends(0) = 0
+    do n = 1, count
+      associate (it => variables(n))
+        call check_contiguous(it%array, 'the variable', problem)
+        if (allocated(problem)) then
+          call name_item(n, count, problem)
+          return
+        end if
+        mapping%variables(n) = c_variable(cbx_address(it%array), bytes_of(it%array), &
+                                          to_c(it%alignment), narrowed(it%kind), narrowed(it%mode))
+        mapping%ends(n) = mapping%ends(n - 1) + layout_length(it%array)
+      end associate
+    end do
+    allocate (mapping%layouts(mapping%ends(count)))
+    do n = 1, count
+      call store_layout(variables(n)%array, mapping%layouts(mapping%ends(n - 1) + 1))
+    end do
+  end subroutine
+
+  subroutine check_variable(variable, problem)
+    type(c_variable), intent(in) :: variable
+    character(:), allocatable, intent(inout) :: problem
+    if (variable%size == 0 .or. variable%kind == CBX_MAP_VALUE) return
+    call check_depth(variable%ptr, 'the mapping', problem)
   end subroutine
 
   !> Saturates, so that a bad value stays bad.
@@ -79,14 +104,16 @@ contains
   pure type(cbx_array) function cbx_mapped(mapping, n) result(array)
     type(cbx_mapping), intent(in) :: mapping
     integer, intent(in) :: n
-    if (.not. allocated(mapping%on_device)) return
-    if (n >= 1 .and. n <= size(mapping%on_device)) array = mapping%on_device(n)
+    if (.not. c_associated(mapping%handle)) return
+    if (n < 1 .or. n > size(mapping%addresses)) return
+    array = stored_layout(mapping%layouts(mapping%ends(n - 1) + 1:mapping%ends(n)), &
+                          mapping%addresses(n))
   end function
 
   !> Copies the variables at positions `which`, or all, up (CBX_MAP_TO) or down (CBX_MAP_FROM).
   subroutine cbx_mapping_update(mapping, direction, which, stream, options, report, stat, errmsg)
     type(cbx_mapping), intent(in) :: mapping
-    integer(c_int32_t), intent(in) :: direction
+    integer, intent(in) :: direction
     integer, intent(in), optional :: which(:)
     type(cbx_stream), intent(in), optional :: stream
     type(cbx_options), intent(in), optional :: options
@@ -100,13 +127,18 @@ contains
       problem = not_mapped
     else if (present(which)) then
       indices = which - 1_c_size_t
-      if (any(which < 1 .or. which > size(mapping%on_device))) &
-        problem = 'positions go from 1 to '//trim(text_of(size(mapping%on_device)))
+      if (any(which < 1 .or. which > size(mapping%variables))) &
+        problem = 'positions go from 1 to '//trim(text_of(size(mapping%variables)))
     else
-      indices = [(n - 1, n=1, size(mapping%on_device))]
+      indices = [(n - 1, n=1, size(mapping%variables))]
+    end if
+    if (.not. allocated(problem)) then
+      do n = 1, size(indices)
+        call check_variable(mapping%variables(indices(n) + 1), problem)
+      end do
     end if
     if (refused('cbx_mapping_update', problem, stat, errmsg)) return
-    call finish(lib%mapping_update(mapping%handle, direction, indices, &
+    call finish(lib%mapping_update(mapping%handle, to_c(direction), indices, &
                                    size(indices, kind=c_size_t), options_for(options, report), &
                                    handle_of(stream)), stat, errmsg)
   end subroutine
@@ -119,7 +151,17 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
-    if (.not. c_associated(mapping%handle)) problem = not_mapped
+    integer :: n
+    if (c_associated(mapping%handle)) then
+      do n = 1, size(mapping%variables)
+        associate (it => mapping%variables(n))
+          if (it%kind == CBX_MAP_FROM .or. it%kind == CBX_MAP_TOFROM) &
+            call check_variable(it, problem)
+        end associate
+      end do
+    else
+      problem = not_mapped
+    end if
     if (refused('cbx_unmap', problem, stat, errmsg)) return
     call end_mapping(lib%unmap(mapping%handle, options_for(options, report), handle_of(stream)), &
                      mapping, stat, errmsg)

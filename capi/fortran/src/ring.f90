@@ -1,6 +1,7 @@
 !> Rings that run the built-in kernel. Timeouts are in microseconds; an absent one never ends.
 module cbx__ring
   use cbx__arrays
+  use cbx__checks
   use cbx__constants
   use cbx__errors
   use cbx__library, only: lib
@@ -58,7 +59,7 @@ contains
     integer(c_int32_t) :: space, device
     call check_contiguous(array, name, problem)
     if (allocated(problem) .or. bytes_of(array) == 0) return
-    space = space_of(array)
+    space = to_c(space_of(array))
     if (space == CBX_SPACE_UNKNOWN .and. out_of_reach == CBX_SPACE_PAGEABLE) then
       if (lib%pointer_space(cbx_address(array), space, device) /= CBX_OK) return
     end if
@@ -72,7 +73,7 @@ contains
 
   subroutine push(ring, opcode, payload, bytes, flags, threads, timeout_us, ticket, stat, errmsg)
     type(cbx_ring), intent(in) :: ring
-    integer(c_int32_t), intent(in) :: opcode
+    integer, intent(in) :: opcode
     type(c_ptr), intent(in) :: payload
     integer(c_size_t), intent(in) :: bytes
     integer, intent(in), optional :: flags, threads, timeout_us
@@ -82,16 +83,16 @@ contains
     type(c_ring_command) :: command(1)
     integer(c_int64_t) :: first
     integer(c_int32_t) :: status
-    command = c_ring_command(payload, bytes, opcode)
-    if (present(flags)) command%flags = flags
-    if (present(threads)) command%threads = threads
+    command = c_ring_command(payload, bytes, to_c(opcode))
+    if (present(flags)) command%flags = to_c(flags)
+    if (present(threads)) command%threads = to_c(threads)
     if (opcode == CBX_RING_ECHO) &
-      command%result_capacity = int(min(bytes, int(huge(opcode), c_size_t)), c_int32_t)
+      command%result_capacity = int(min(bytes, int(huge(status), c_size_t)), c_int32_t)
     first = -1
     status = lib%ring_push(ring%handle, command, 1_c_size_t, limit(timeout_us), first)
     if (present(ticket)) ticket = first
     if (status == CBX_ERROR_NOT_READY) then
-      call fail(status, 'cbx_ring_push: the ring is full', stat, errmsg)
+      call fail(CBX_ERROR_NOT_READY, 'cbx_ring_push: the ring is full', stat, errmsg)
     else
       call finish(status, stat, errmsg)
     end if

@@ -23,39 +23,43 @@ contains
   end subroutine
 
   subroutine cbx_device_count(count, stat, errmsg)
-    integer(c_int32_t), intent(out) :: count
+    integer, intent(out) :: count
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: number
     if (unavailable(stat, errmsg)) return
-    call finish(lib%device_count(count), stat, errmsg)
+    call finish(lib%device_count(number), stat, errmsg)
+    count = number
   end subroutine
 
   !> Devices count from 0, as in CUDA.
   subroutine cbx_device_select(device, stat, errmsg)
-    integer(c_int32_t), intent(in) :: device
+    integer, intent(in) :: device
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (unavailable(stat, errmsg)) return
-    call finish(lib%device_select(device), stat, errmsg)
+    call finish(lib%device_select(to_c(device)), stat, errmsg)
   end subroutine
 
   subroutine cbx_device_current(device, stat, errmsg)
-    integer(c_int32_t), intent(out) :: device
+    integer, intent(out) :: device
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: number
     if (unavailable(stat, errmsg)) return
-    call finish(lib%device_current(device), stat, errmsg)
+    call finish(lib%device_current(number), stat, errmsg)
+    device = number
   end subroutine
 
   !> Its texts are padded with blanks.
   subroutine cbx_device_capabilities(device, capabilities, stat, errmsg)
-    integer(c_int32_t), intent(in) :: device
+    integer, intent(in) :: device
     type(cbx_capabilities), intent(out) :: capabilities
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (unavailable(stat, errmsg)) return
     capabilities%struct_size = c_sizeof(capabilities)
-    call finish(lib%device_capabilities(device, capabilities), stat, errmsg)
+    call finish(lib%device_capabilities(to_c(device), capabilities), stat, errmsg)
     call pad(capabilities%name)
     call pad(capabilities%why_no_batch)
     call pad(capabilities%why_no_kernel)

@@ -68,6 +68,35 @@ module cbx__signatures
       type(cbx_options) :: options
       type(c_ptr), value :: stream
     end function
+    integer(c_int32_t) function cbx__copy_strided_explain( &
+      dsts, srcs, count, options, stream, text, capacity, length) bind(C)
+      import
+      type(c_view) :: dsts(*), srcs(*)
+      integer(c_size_t), value :: count, capacity
+      type(cbx_options) :: options
+      type(c_ptr), value :: stream
+      character(kind=c_char) :: text(*)
+      integer(c_size_t) :: length
+    end function
+    integer(c_int32_t) function cbx__copy_indexed_explain( &
+      tensors, count, indices, options, stream, text, capacity, length) bind(C)
+      import
+      type(c_tensor_pair) :: tensors(*)
+      integer(c_size_t), value :: count, capacity
+      type(c_indices) :: indices
+      type(cbx_options) :: options
+      type(c_ptr), value :: stream
+      character(kind=c_char) :: text(*)
+      integer(c_size_t) :: length
+    end function
+    integer(c_int32_t) function cbx__plan_explain( &
+      plan, indices, stream, text, capacity, length) bind(C)
+      import
+      type(c_ptr), value :: plan, indices, stream
+      integer(c_size_t), value :: capacity
+      character(kind=c_char) :: text(*)
+      integer(c_size_t) :: length
+    end function
     integer(c_int32_t) function cbx__copy_device_list( &
       chunks, count, capacity, options, stream) bind(C)
       import

@@ -45,7 +45,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     done = status == CBX_OK
-    call finish(merge(CBX_OK, status, status == CBX_ERROR_NOT_READY), stat, errmsg)
+    call finish(merge(to_c(CBX_OK), status, status == CBX_ERROR_NOT_READY), stat, errmsg)
   end subroutine
 
   subroutine cbx_stream_create(stream, stat, errmsg)
@@ -94,11 +94,13 @@ contains
 
   subroutine cbx_stream_device(stream, device, stat, errmsg)
     type(cbx_stream), intent(in) :: stream
-    integer(c_int32_t), intent(out) :: device
+    integer, intent(out) :: device
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: number
     if (unavailable(stat, errmsg)) return
-    call finish(lib%stream_device(stream%handle, device), stat, errmsg)
+    call finish(lib%stream_device(stream%handle, number), stat, errmsg)
+    device = number
   end subroutine
 
   subroutine cbx_warm_up(stream, stat, errmsg)

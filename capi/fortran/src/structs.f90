@@ -4,6 +4,9 @@ module cbx__structs
   use cbx__constants, only: CBX_MAX_RANK
   implicit none
 
+  ! For a default integer in a bind(C) procedure. A compiler's flag can make it 8 bytes long.
+  integer, parameter :: default_int = merge(c_int64_t, c_int32_t, kind(0) == c_int64_t)
+
   type, bind(C) :: cbx_chunk
     type(c_ptr) :: dst, src
     integer(c_size_t) :: size
@@ -59,6 +62,7 @@ module cbx__structs
     integer(c_int64_t) :: calls = 0, failed_calls = 0, chunks = 0, bytes = 0, transfers = 0
     integer(c_int64_t) :: batch_calls = 0, kernel_launches = 0, runs = 0, coalesced_chunks = 0
     integer(c_int64_t) :: staged_bytes = 0, staging_waits = 0, staging_bytes = 0, graph_bytes = 0
+    integer(c_int64_t) :: scratch_bytes = 0
   end type
 
   type, bind(C) :: c_variable

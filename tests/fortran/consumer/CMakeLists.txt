@@ -12,3 +12,9 @@ endforeach()
 
 add_executable(linked first.f90)
 target_link_libraries(linked PRIVATE cbx::fortran_linked)
+
+file(GLOB suite suite/*.f90)
+if(suite)
+  add_executable(suite ${suite})
+  target_link_libraries(suite PRIVATE cbx::fortran)
+endif()
