@@ -1,23 +1,7 @@
 # What happens while a stream is held up. Needs the CUDA back end and two threads.
 using CBX, Test
 
-try
-    CBX.device_count()
-catch error
-    error isa CBX.Error && error.status === :no_device || rethrow()
-    println("skipped: ", error.message)
-    exit(77)
-end
-
-succeeded(result) = result == 0 || error("the driver returned $result")
-
-function driver(name, version)
-    found, legacy_stream = Ref(C_NULL), 1
-    succeeded(@ccall "libcuda.so.1".cuGetProcAddress_v2(
-        name::Cstring, found::Ref{Ptr{Cvoid}}, version::Cint, legacy_stream::UInt64,
-        C_NULL::Ptr{Cvoid})::Cint)
-    return found[]
-end
+include("driver.jl")
 
 const word = PinnedArray(UInt32[0])
 
@@ -37,6 +21,17 @@ function with_closed_gate(f, stream)
         f(() -> word[1] = ticket)
     finally
         word[1] = ticket
+    end
+end
+
+function with_pinned(f, array::Array)
+    register = CBX.find_function(CBX.open_library(), :host_register)
+    unregister = CBX.find_function(CBX.open_library(), :host_unregister)
+    succeeded(@ccall $register(array::Ptr{Cvoid}, sizeof(array)::Csize_t)::Cint)
+    try
+        f()
+    finally
+        succeeded(@ccall $unregister(array::Ptr{Cvoid})::Cint)
     end
 end
 
@@ -83,6 +78,25 @@ end
         @test host == 1:1000
     end
 
+    @testset "an Array that has been pinned is finished with on return" begin
+        whole = zeros(Int, 1000)
+        # Few arrays are asked about, and many are read during the call.
+        few, many = ([view(whole, it) for it in Iterators.partition(1:1000, n)] for n in (500, 10))
+        with_pinned(whole) do
+            for parts in (few, many), planned in (false, true)
+                slots = [view(device, parentindices(it)...) for it in parts]
+                move(dst, src) = planned ? CBX.launch!(CBX.Plan(dst, src); stream) :
+                                 CBX.copy!(dst, src; stream)
+                expected = rand(Int, 1000)
+                whole .= expected
+                move(slots, parts)
+                whole .= 0
+                move(parts, slots)
+                @test whole == expected
+            end
+        end
+    end
+
     @testset "garbage is collected while a thread waits inside the library" begin
         with_closed_gate(stream) do open
             entered = Threads.Atomic{Bool}(false)
@@ -117,5 +131,8 @@ end
         there = fetch(@async (CBX.device!(last); DeviceArray([1, 2])))
         @test CBX.space(there).device == last && CBX.device() == 0
         @test Array(there) == [1, 2]
+        back = [[0], [0]]
+        CBX.copy!(back, [view(there, n:n) for n in 1:2]; stream, check = true)
+        @test back == [[1], [2]]
     end
 end

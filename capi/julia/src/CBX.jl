@@ -9,6 +9,7 @@ The contracts are those of `cbx.h`. Names that have a docstring are public; the 
 module CBX
 
 import Libdl
+using LinearAlgebra: Adjoint, Transpose
 
 export DeviceArray, PinnedArray, ManagedArray
 
@@ -21,6 +22,7 @@ include("memory.jl")
 include("arrays.jl")
 include("layout.jl")
 include("spaces.jl")
+include("lists.jl")
 include("copy.jl")
 include("indirect.jl")
 include("plans.jl")

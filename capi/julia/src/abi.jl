@@ -123,6 +123,7 @@ struct Counters
     staging_waits::UInt64
     staging_bytes::UInt64
     graph_bytes::UInt64
+    scratch_bytes::UInt64
 end
 
 struct Variable
@@ -192,7 +193,12 @@ const FUNCTIONS = Any[
     (:copy_explain, Status,
      [Ptr{Chunk}, Csize_t, Ref{Options}, Handle, Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
     (:copy_strided, Status, [Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle]),
+    (:copy_strided_explain, Status,
+     [Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle, Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
     (:copy_indexed, Status, [Ptr{TensorPair}, Csize_t, Ref{Indices}, Ref{Options}, Handle]),
+    (:copy_indexed_explain, Status,
+     [Ptr{TensorPair}, Csize_t, Ref{Indices}, Ref{Options}, Handle,
+      Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
     (:copy_device_list, Status, [Handle, Handle, Csize_t, Ref{Options}, Handle]),
     (:plan_create, Status, [Ptr{Chunk}, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
     (:plan_create_strided, Status,
@@ -202,6 +208,7 @@ const FUNCTIONS = Any[
      [Handle, Handle, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
     (:plan_launch, Status, [Handle, Handle, Handle]),
     (:plan_launch_indexed, Status, [Handle, Ref{Indices}, Handle, Handle]),
+    (:plan_explain, Status, [Handle, Ptr{Indices}, Handle, Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
     (:plan_destroy, Status, [Handle]),
     (:alloc, Status, [Csize_t, UInt32, Ref{Handle}]),
     (:free, Status, [Handle]),

@@ -30,30 +30,67 @@ Base.@kwdef struct Options
     fresh::Any = nothing
 end
 
-function raw_options(it::Options, report::Handle = C_NULL)
+function raw_options(it::Options, report::Handle = C_NULL,
+                     known::Dims{2} = (ABI.SPACE.unknown, ABI.SPACE.unknown))
     it.fresh === nothing || check_dense(it.fresh, "fresh")
     return ABI.Options(sizeof(ABI.Options), code_of(ABI.ORDER, it.order, "order"),
+                       it.dst_space === :unknown ? known[1] :
                        code_of(ABI.SPACE, it.dst_space, "dst_space"),
+                       it.src_space === :unknown ? known[2] :
                        code_of(ABI.SPACE, it.src_space, "src_space"),
                        code_of(ABI.ROUTE, it.route, "route"),
                        it.check * ABI.FLAG.check | !it.kernel * ABI.FLAG.no_kernel,
                        handle_at(it.fresh), it.fresh === nothing ? 0 : bytes_of(it.fresh), report)
 end
 
-# Whether the library may wait for the stream, to fill a destination before it returns.
-fills_at_once(options::Options, dsts) =
-    options.order !== :stream && any(it -> is_pageable(storage(it)), dsts)
+raw_options(it::Options, job::Job, stream::Handle, report::Handle = C_NULL) =
+    raw_options(it, report, map(side -> promise(side, stream), sides(job)))
+
+# Whether to wait for the stream before a call, and after it.
+struct Waits
+    before::Bool
+    after::Bool
+end
+
+# The package is finished with an Array on return, but the library leaves one that has been pinned,
+# as by CUDA.pin, to the stream. A destination is waited for anyway; a source has to be asked about.
+function waits_for(job::Job, options::Options)
+    to, from = sides(job)
+    fills = to.ordinary > 0 && options.order !== :stream
+    after = fills && options.order !== :any ||
+            options.order === :auto && options.src_space === :unknown && from.ordinary > 0 &&
+            any(is_pinned_array, job.lists.srcs)::Bool
+    return Waits(fills, after)
+end
+
+is_pinned_array(array) =
+    is_pageable(storage(array)) && !isempty(array) && space(array).space !== :pageable
+
+# Asking about an Array takes about as long as staging this many of its bytes.
+const BYTES_WORTH_A_QUESTION = 16 << 10
+const FREE_QUESTIONS = 8
+
+with_order_for(::Job, stream, it::Options) = it
+
+# Many small Arrays are read during the call, pinned or not, which needs no questions.
+function with_order_for(job::Pairs, stream, it::Options)
+    from = last(sides(job))
+    many = from.ordinary == from.items > FREE_QUESTIONS + from.bytes ÷ BYTES_WORTH_A_QUESTION
+    many && it.order === :auto && it.src_space === :unknown && !is_capturing(stream) || return it
+    return Options(:during_call, it.route, it.dst_space, it.src_space, it.check, it.kernel,
+                   it.fresh)
+end
 
 # Runs `call(stream handle, report address)`, and keeps `roots` until the stream has passed it.
 # The call is boxed so that this is compiled once, and not again for each pair of array types.
-submit(@nospecialize(call), stream, @nospecialize(roots), waits::Bool) =
+submit(@nospecialize(call), stream, @nospecialize(roots), waits::Waits) =
     submit_boxed(Ref{Any}(call), stream, Ref{Any}(roots), waits)
 
-@noinline function submit_boxed(call::Ref{Any}, stream, roots::Ref{Any}, waits::Bool)
+@noinline function submit_boxed(call::Ref{Any}, stream, roots::Ref{Any}, waits::Waits)
     # Under capture nothing runs, and a query would end the capture.
     live = !is_capturing(stream)
     # Waiting here lets other tasks run, and leaves the library only the copy itself to wait for.
-    live && waits && synchronize(stream)
+    live && waits.before && synchronize(stream)
     report = output(ABI.Report)
     try
         GC.@preserve roots report on_stream(stream) do
@@ -64,6 +101,7 @@ submit(@nospecialize(call), stream, @nospecialize(roots), waits::Bool) =
         rethrow()
     end
     live && keep_until_passed(roots, stream)
+    live && waits.after && synchronize(stream)
     return Report(report[])
 end
 
@@ -74,52 +112,18 @@ function stream_among(stream, arrays)
     return stream
 end
 
-is_list(given) = given isa Tuple || given isa AbstractVector && !isbitstype(eltype(given))
-
-# New vectors, since the caller may change its own while the copy is in flight.
-function checked_lists(check_item::F, dst, src) where {F}
-    if !is_list(dst) && !is_list(src)
-        check_item(dst, src, 0)
-        return [dst], [src]
-    end
-    is_list(dst) && is_list(src) || refuse(0, "give two arrays of plain data, or two lists of them")
-    dsts, srcs = collect(dst), collect(src)
-    length(dsts) == length(srcs) ||
-        mismatch(0, "dst lists ", length(dsts), " arrays, and src ", length(srcs))
-    for item in eachindex(dsts)
-        check_item(dsts[item], srcs[item], item)
-    end
-    return dsts, srcs
-end
-
-# Each kind of copy says which arrays it touches, and how it is run and planned.
-abstract type Job end
-
-struct Pairs{D,S} <: Job
-    dsts::Vector{D}
-    srcs::Vector{S}
-end
-
-pairs_of(dst, src) = Pairs(checked_lists(check_pair, dst, src)...)
-
-destinations(job::Job) = job.dsts
-sources(job::Job) = job.srcs
-stream_of(job::Job, stream) = stream_among(stream_among(stream, destinations(job)), sources(job))
-
-all_dense(job::Pairs) = all(is_dense, job.dsts) && all(is_dense, job.srcs)
-chunks_of(job::Pairs) = ABI.Chunk[chunk_of(job.dsts[n], job.srcs[n]) for n in eachindex(job.dsts)]
-views_of(arrays) = ABI.View[view_of(array) for array in arrays]
-
 function run_job(job::Pairs, options::ABI.Options, stream::Handle)
-    count = length(job.dsts)
-    all_dense(job) && return cbx_copy_bytes_ex(chunks_of(job), count, options, stream)
-    return cbx_copy_strided(views_of(job.dsts), views_of(job.srcs), count, options, stream)
+    return with_description(job) do first, second, count
+        second == C_NULL ? cbx_copy_bytes_ex(first, count, options, stream) :
+        cbx_copy_strided(first, second, count, options, stream)
+    end
 end
 
-function submit(job::Job, stream, options::Options)
-    waits = fills_at_once(options, destinations(job))
-    return submit(stream_of(job, stream), (job, options.fresh), waits) do raw, report
-        run_job(job, raw_options(options, report), raw)
+function submit(job::Job, stream, given::Options)
+    used = stream_of(job, stream)
+    options = with_order_for(job, used, given)
+    return submit(used, (job, options.fresh), waits_for(job, options)) do raw, report
+        run_job(job, raw_options(options, job, raw, report), raw)
     end
 end
 
@@ -127,8 +131,9 @@ end
     CBX.copy!(dst, src; stream, options...) -> CBX.Report
 
 Queues the copy of an array, or of each array in a list, to one of the same size and element type.
-Either may be strided. All stay rooted until the stream has passed the copy. No destination may
-overlap another, or a source.
+Either may be strided. Dimensions of extent 1 do not count, and a vector pairs with any array of its
+length. A list is an array, a tuple or a named tuple of arrays. All stay rooted until the stream has
+passed the copy. No destination may overlap another, or a source.
 
 By default an `Array` is read or filled before the call returns, and all other memory in stream
 order. The options are those of `cbx_options`:
@@ -142,20 +147,38 @@ order. The options are those of `cbx_options`:
 copy!(dst, src; stream = nothing, options...) =
     submit(pairs_of(dst, src), stream, Options(; options...))
 
-"Says in words how `CBX.copy!` would move the same contiguous arrays, and copies nothing."
-function explain(dst, src; stream = nothing, options...)
-    job, chosen = pairs_of(dst, src), Options(; options...)
-    all_dense(job) || refuse(0, "only copies of contiguous arrays can be explained")
+"""
+    CBX.explain(dst, src, [indices]; stream, options...) -> String
+    CBX.explain(plan, [indices]; stream) -> String
+
+Says in words how `CBX.copy!`, `CBX.copy_indexed!` or `CBX.launch!` would move the bytes, and copies
+nothing.
+"""
+explain(dst, src; stream = nothing, options...) =
+    explain_job(pairs_of(dst, src), stream, Options(; options...))
+
+function explain_job(job::Job, stream, given::Options)
     used = stream_of(job, stream)
+    options = with_order_for(job, used, given)
+    return GC.@preserve job options explanation(used) do raw, answer...
+        ask_about(job, raw_options(options, job, raw), raw, answer...)
+    end
+end
+
+function ask_about(job::Pairs, options::ABI.Options, stream::Handle, answer...)
+    return with_description(job) do first, second, count
+        second == C_NULL ? cbx_copy_explain(first, count, options, stream, answer...) :
+        cbx_copy_strided_explain(first, second, count, options, stream, answer...)
+    end
+end
+
+# Calls `ask(stream handle, text, capacity, length)` until the text fits.
+function explanation(@nospecialize(ask), stream)
     text, needed = UInt8[], Ref{Csize_t}(0)
-    GC.@preserve job chosen on_stream(used) do
-        chunks, raw = chunks_of(job), raw_options(chosen)
-        while needed[] >= length(text)
-            resize!(text, needed[] + 1)
-            with_handle(used) do stream
-                check(cbx_copy_explain(chunks, length(chunks), raw, stream, text, length(text),
-                                       needed))
-            end
+    while needed[] >= length(text)
+        resize!(text, needed[] + 1)
+        on_stream(stream) do
+            with_handle(raw -> check(ask(raw, text, length(text), needed)), stream)
         end
     end
     return String(resize!(text, needed[]))

@@ -71,32 +71,43 @@ function check_tensors(dst, src, item::Int)
         is_dense(block_shape(tensor), byte_strides(tensor), element_size(tensor)) ||
             refuse(item, "a block of $name is not contiguous")
     end
-    block_shape(dst) == block_shape(src) ||
+    conform(block_shape(dst), block_shape(src)) ||
         mismatch(item, "dst has blocks of size ", block_shape(dst), ", and src of ",
                  block_shape(src))
     return
 end
 
-struct Tensors{D,S} <: Job
-    dsts::Vector{D}
-    srcs::Vector{S}
+struct Tensors <: Job
+    lists::Lists
     indices::Union{Indices,Nothing}
 end
 
-tensors_of(dst, src, indices) = Tensors(checked_lists(check_tensors, dst, src)..., indices)
+tensors_of(dst, src, indices) = Tensors(checked_lists(check_tensors, dst, src), indices)
 
-sources(job::Tensors) = job.indices === nothing ? job.srcs : Any[job.srcs; arrays_of(job.indices)]
+function stream_of(job::Tensors, stream)
+    used = @invoke stream_of(job::Job, stream)
+    return job.indices === nothing ? used : stream_among(used, arrays_of(job.indices))
+end
 
-function tensor_pairs(job::Tensors)
+function tensor_pairs((; dsts, srcs)::Lists)
     return ABI.TensorPair[ABI.TensorPair(handle_at(dst), handle_at(src), block_size(dst),
                                          block_stride(dst), block_stride(src), last(size(dst)),
-                                         last(size(src))) for (dst, src) in zip(job.dsts, job.srcs)]
+                                         last(size(src))) for (dst, src) in zip(dsts, srcs)]
 end
 
 function run_job(job::Tensors, options::ABI.Options, stream::Handle)
-    return cbx_copy_indexed(tensor_pairs(job), length(job.dsts), raw_indices(job.indices), options,
-                            stream)
+    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
+    return cbx_copy_indexed(pairs, length(pairs), raw_indices(job.indices), options, stream)
 end
+
+function ask_about(job::Tensors, options::ABI.Options, stream::Handle, answer...)
+    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
+    return cbx_copy_indexed_explain(pairs, length(pairs), raw_indices(job.indices), options, stream,
+                                    answer...)
+end
+
+explain(dst, src, indices::Indices; stream = nothing, options...) =
+    explain_job(tensors_of(dst, src, indices), stream, Options(; options...))
 
 """
     CBX.copy_indexed!(dst, src, indices::CBX.Indices; stream, options...) -> CBX.Report
@@ -126,8 +137,9 @@ struct DeviceList <: Job
     end
 end
 
-destinations(::DeviceList) = []
-sources(job::DeviceList) = job.count === nothing ? Any[job.chunks] : Any[job.chunks, job.count]
+sides(::DeviceList) = (Side(), Side())
+arrays_of(job::DeviceList) = Any[job.chunks, job.count]
+stream_of(job::DeviceList, stream) = stream_among(stream, arrays_of(job))
 
 function run_job(job::DeviceList, options::ABI.Options, stream::Handle)
     return cbx_copy_device_list(handle_at(job.chunks), handle_at(job.count), length(job.chunks),

@@ -5,18 +5,21 @@ const Memoryful = Union{AbstractArray,Scalar}
 
 # The object that owns the memory.
 storage(array::AbstractArray) = parent(array) === array ? array : storage(parent(array))
-storage(scalar::Scalar) = scalar
+storage(array::Union{Array,OwnArray,Scalar}) = array
 
 # The extension for CUDA.jl adds methods to these three, for storage.
-is_pageable(storage) = !(storage isa OwnArray)
+is_foreign(storage) = false
 stream_for(storage, stream) = stream
 address(array) = UInt(pointer(array))
 
-# Base would work these out through a Ptr, which CUDA.jl does not give for device memory.
-address(array::Union{PermutedDimsArray,Base.ReshapedArray,Base.ReinterpretArray}) =
-    address(parent(array))
+is_pageable(storage) = !(storage isa OwnArray || is_foreign(storage))
 
-function address(array::SubArray)
+# Base would work these out through a Ptr, which CUDA.jl does not give for device memory.
+const SameStart =
+    Union{PermutedDimsArray,Base.ReshapedArray,Base.ReinterpretArray,Transpose,Adjoint}
+address(array::SameStart) = address(parent(array))
+
+@inline function address(array::SubArray)
     whole = parent(array)
     first_element = first.(parentindices(array))
     offset = 0
@@ -30,10 +33,10 @@ address(scalar::Scalar) = UInt(pointer_from_objref(scalar))
 
 element_size(array) = Base.elsize(Array{eltype(array)})
 bytes_of(array) = element_size(array) * length(array)
-byte_strides(array::AbstractArray) = strides(array) .* Base.elsize(array)
+@inline byte_strides(array::AbstractArray) = strides(array) .* Base.elsize(array)
 byte_strides(::Scalar) = ()
 
-function is_dense(shape::Tuple, strides::Tuple, expected::Int)
+@inline function is_dense(shape::Tuple, strides::Tuple, expected::Int)
     for (extent, stride) in zip(shape, strides)
         extent > 1 && stride != expected && return 0 in shape
         expected *= extent
@@ -41,7 +44,23 @@ function is_dense(shape::Tuple, strides::Tuple, expected::Int)
     return true
 end
 
-is_dense(array) = is_dense(size(array), byte_strides(array), element_size(array))
+@inline is_dense(array) = is_dense(size(array), byte_strides(array), element_size(array))
+is_dense(::Union{Array,OwnArray,Scalar}) = true
+
+long_dimensions(extents::Dims) = count(!=(1), extents)
+
+# Dimensions of extent 1 do not count, and a flat array pairs with any of its length.
+function conform(dst::Dims, src::Dims)
+    dst === src && return true
+    prod(dst) == prod(src) || return false
+    min(long_dimensions(dst), long_dimensions(src)) <= 1 && return true
+    long(extents) = Iterators.filter(!=(1), extents)
+    return long_dimensions(dst) == long_dimensions(src) && all(splat(==), zip(long(dst), long(src)))
+end
+
+# The usual types are spared the `try`, which takes longer than all their other checks.
+is_strided(::Union{Array,OwnArray,Scalar}) = true
+is_strided(::SubArray{<:Any,<:Any,<:Union{Array,OwnArray},<:Tuple{Vararg{Base.RangeIndex}}}) = true
 
 function is_strided(array)
     storage(array) isa Union{DenseArray,DeviceArray,Scalar} || return false
@@ -64,12 +83,24 @@ end
 @noinline mismatch(item::Int, @nospecialize(words...)) =
     throw(DimensionMismatch(message_of(item, collect(Any, words))))
 
-function check_array(array, name::String, item::Int = 0)
+# A view may have been made under @inbounds, or before its vector shrank.
+@inline function is_inside(array)
+    whole = storage(array)
+    (whole isa Union{Array,OwnArray} && array !== whole && !isempty(array)) || return true
+    lowest = highest = (address(array) - address(whole)) % Int
+    for (extent, stride) in zip(size(array), byte_strides(array))
+        stride < 0 ? (lowest += (extent - 1) * stride) : (highest += (extent - 1) * stride)
+    end
+    return lowest >= 0 && highest + element_size(array) <= bytes_of(whole)
+end
+
+@inline function check_array(array, name::String, item::Int = 0)
     array isa Memoryful || refuse(item, name, " is a ", typeof(array), ", not an array or a Ref")
     isbitstype(eltype(array)) ||
         refuse(item, name, " has elements of ", eltype(array), ", which is not plain data")
     is_strided(array) || refuse(item, name, " is a ", typeof(array), ", with no strided memory")
     ndims(array) <= ABI.MAX_RANK || refuse(item, name, " has more than 15 dimensions")
+    is_inside(array) || refuse(item, name, " reaches outside the array that it is a view of")
     return
 end
 
@@ -84,7 +115,7 @@ function check_writable(array, name::String, item::Int = 0)
     return
 end
 
-function check_types(dst, src, item::Int)
+@inline function check_types(dst, src, item::Int)
     check_array(dst, "dst", item)
     check_array(src, "src", item)
     check_writable(dst, "dst", item)
@@ -93,18 +124,13 @@ function check_types(dst, src, item::Int)
     return
 end
 
-function check_pair(dst, src, item::Int = 0)
+@inline function check_pair(dst, src, item::Int = 0)
     check_types(dst, src, item)
-    size(dst) == size(src) || mismatch(item, "dst has size ", size(dst), ", and src ", size(src))
+    conform(size(dst), size(src)) ||
+        mismatch(item, "dst has size ", size(dst), ", and src ", size(src))
     return
 end
 
-handle_at(array) = array === nothing ? C_NULL : Handle(address(array))
+@inline handle_at(array) = array === nothing ? C_NULL : Handle(address(array))
 
-chunk_of(dst, src) = ABI.Chunk(handle_at(dst), handle_at(src), bytes_of(src))
-
-function view_of(array)
-    padded(T, values) = ntuple(n -> n <= length(values) ? T(values[n]) : T(0), Val(ABI.MAX_RANK))
-    return ABI.View(handle_at(array), element_size(array), ndims(array),
-                    padded(Csize_t, size(array)), padded(Cptrdiff_t, byte_strides(array)))
-end
+@inline chunk_of(dst, src) = ABI.Chunk(handle_at(dst), handle_at(src), bytes_of(src))

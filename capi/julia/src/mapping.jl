@@ -61,7 +61,7 @@ function Mapping(given; table::Bool = false, stream = nothing, options...)
     addresses, entries, made = fill(C_NULL, length(data)), [C_NULL], Ref(C_NULL)
     cleanup = allocation_stream()
     when_collected(it -> cbx_mapping_discard(it.handle, cleanup), mapping)
-    mapping.report = submit(mapping.stream, mapping, false) do raw, report
+    mapping.report = submit(mapping.stream, mapping, Waits(false, false)) do raw, report
         mapping.anchors = Anchors(data)
         status = cbx_map(ABI.Variable[raw_variable(it) for it in variables], length(data),
                          raw_options(chosen, report), raw, addresses, table ? entries : C_NULL,
@@ -97,8 +97,8 @@ end
 
 function submit_for(call::F, mapping::Mapping, stream, downloaded) where {F}
     mapping.handle == C_NULL && refuse(0, "the mapping has ended")
-    waits = any(it -> it.mode === :host, downloaded)
-    return submit(stream_among(stream, mapping.anchors.storages), mapping, waits) do raw, report
+    waits = Waits(any(it -> it.mode === :host, downloaded), false)
+    return submit(stream_for(mapping.anchors.foreign, stream), mapping, waits) do raw, report
         check_unmoved(mapping.anchors, "it was mapped")
         call(raw, report)
     end

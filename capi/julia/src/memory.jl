@@ -1,13 +1,20 @@
 # Memory that the garbage collector owns. No finalizer waits for the device: device memory is freed
 # in stream order, and whatever cannot be is retired, for an ordinary call to reuse or free.
 
+const NO_DEVICE = -1
+
+# The space is known only for memory that the package allocated.
 mutable struct Block
     const pointer::Handle
-    const owner::Any
+    const space::Int
+    const device::Int
     valid::Bool
+    const owner::Any
 end
 
-Block(pointer::Handle, @nospecialize(owner) = nothing) = Block(pointer, owner, true)
+Block(pointer::Handle, @nospecialize(owner) = nothing) =
+    Block(pointer, ABI.SPACE.unknown, NO_DEVICE, true, owner)
+Block(pointer::Handle, space::Int, device::Int) = Block(pointer, space, device, true, nothing)
 
 struct HostBlock
     space::Int
@@ -50,7 +57,8 @@ end
 
 function allocate_on_device(bytes::Int)
     stream = allocation_stream()
-    block = Block(result_of(cbx_alloc_async, Handle, bytes, stream))
+    on = Int(result_of(cbx_stream_device, Int32, stream))
+    block = Block(result_of(cbx_alloc_async, Handle, bytes, stream), ABI.SPACE.device, on)
     when_collected(it -> (it.valid = false; cbx_free_async(it.pointer, stream)), block)
     # From here on any stream may use it.
     check(cbx_stream_sync(stream))
@@ -69,7 +77,7 @@ function allocate_on_host(space::Int, bytes::Int)
     memory = reused !== nothing ? reused :
              HostBlock(space, on, bytes, result_of(cbx_alloc, Handle, bytes, space))
     return when_collected(it -> (it.valid = false; retire(retired_blocks, memory)),
-                          Block(memory.pointer))
+                          Block(memory.pointer, space, NO_DEVICE))
 end
 
 free_retired_blocks() = foreach(it -> check(cbx_free(it.pointer)), take_all!(retired_blocks))

@@ -1,23 +1,51 @@
 # Plans: copies that are checked once and launched many times.
 
-# The memory behind some arrays, as it was when the library was given their addresses.
+# Storages of one type, as they were when the library was given their addresses.
+mutable struct Places{T}
+    const storages::Vector{T}
+    const places::Vector{Tuple{UInt,Int}}
+end
+
+# The memory behind some arrays. It is grouped by type, so that checking it takes one dispatch for
+# each type and allocates nothing.
 struct Anchors
-    storages::Vector{Any}
-    places::Vector{Tuple{UInt,Int}}
+    roots::Vector{Any}
+    groups::Vector{Places}
+    foreign::Any
 end
 
 place_of(storage) = (address(storage), length(storage))
 
+# The package's own arrays stay where they are, unless they are a mapping's.
+can_move(storage) = !(storage isa Scalar || storage isa OwnArray && storage.block.owner === nothing)
+
 function Anchors(arrays)
-    distinct = IdDict{Any,Nothing}(storage(it) => nothing for it in arrays if it !== nothing)
-    storages = collect(Any, keys(distinct))
-    return Anchors(storages, Tuple{UInt,Int}[place_of(it) for it in storages])
+    roots, groups, seen = Any[], IdDict{DataType,Places}(), Base.IdSet{Any}()
+    for array in arrays
+        array === nothing && continue
+        owner = storage(array)
+        owner in seen && continue
+        push!(seen, owner)
+        push!(roots, owner)
+        can_move(owner) || continue
+        group = get!(() -> Places(typeof(owner)[], Tuple{UInt,Int}[]), groups, typeof(owner))
+        push!(group.storages, owner)
+        push!(group.places, place_of(owner))
+    end
+    foreign = findfirst(is_foreign, roots)
+    return Anchors(roots, collect(values(groups)), foreign === nothing ? nothing : roots[foreign])
+end
+
+function check_unmoved(group::Places, since::String)
+    for (storage, place) in zip(group.storages, group.places)
+        place_of(storage) === place ||
+            refuse(0, "a ", typeof(storage), " has been resized since ", since)
+    end
 end
 
 function check_unmoved(anchors::Anchors, since::String)
-    for (storage, place) in zip(anchors.storages, anchors.places)
-        place_of(storage)::Tuple{UInt,Int} == place ||
-            refuse(0, "a ", typeof(storage), " has been resized since ", since)
+    for group in anchors.groups
+        check_unmoved(group, since)
     end
 end
 
@@ -30,30 +58,33 @@ alive. Here the stream only names the device.
 mutable struct Plan
     const handle::Handle
     const anchors::Anchors
-    const waits::Bool
+    const waits::Waits
 
     function Plan(job::Job, stream, options::Options)
         used = stream_of(job, stream)
         plan = on_stream(used) do
-            anchors = Anchors(Any[destinations(job); sources(job); Any[options.fresh]])
-            raw = raw_options(options)
-            made = GC.@preserve anchors with_handle(it -> plan_job(job, raw, it), used)
-            new(made, anchors, fills_at_once(options, destinations(job)))
+            anchors = Anchors(push!(arrays_of(job), options.fresh))
+            waits = waits_for(job, options)
+            made = GC.@preserve anchors with_handle(used) do raw
+                plan_job(job, raw_options(options, job, raw), raw)
+            end
+            new(made, anchors, waits)
         end
         return when_collected(it -> cbx_plan_destroy(it.handle), plan)
     end
 end
 
 function plan_job(job::Pairs, options::ABI.Options, stream::Handle)
-    count = length(job.dsts)
-    all_dense(job) &&
-        return result_of(cbx_plan_create, Handle, chunks_of(job), count, options, stream)
-    return result_of(cbx_plan_create_strided, Handle, views_of(job.dsts), views_of(job.srcs), count,
-                     options, stream)
+    return with_description(job) do first, second, count
+        second == C_NULL ? result_of(cbx_plan_create, Handle, first, count, options, stream) :
+        result_of(cbx_plan_create_strided, Handle, first, second, count, options, stream)
+    end
 end
 
-plan_job(job::Tensors, options::ABI.Options, stream::Handle) =
-    result_of(cbx_plan_create_indexed, Handle, tensor_pairs(job), length(job.dsts), options, stream)
+function plan_job(job::Tensors, options::ABI.Options, stream::Handle)
+    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
+    return result_of(cbx_plan_create_indexed, Handle, pairs, length(pairs), options, stream)
+end
 
 plan_job(job::DeviceList, options::ABI.Options, stream::Handle) =
     result_of(cbx_plan_create_device_list, Handle, handle_at(job.chunks), handle_at(job.count),
@@ -70,7 +101,7 @@ indexed_plan(dst, src; stream = nothing, options...) =
 unsafe_device_list_plan(chunks; count = nothing, stream = nothing, options...) =
     Plan(DeviceList(chunks, count), stream, Options(; options...))
 
-Base.show(io::IO, plan::Plan) = print(io, "CBX.Plan over ", length(plan.anchors.places), " arrays")
+Base.show(io::IO, plan::Plan) = print(io, "CBX.Plan over ", length(plan.anchors.roots), " arrays")
 
 """
     CBX.launch!(plan, [indices]; stream) -> CBX.Report
@@ -78,11 +109,22 @@ Base.show(io::IO, plan::Plan) = print(io, "CBX.Plan over ", length(plan.anchors.
 Queues a plan's copy of the data as it is then. An indexed plan takes `indices`, and no other does.
 """
 function launch!(plan::Plan, indices::Union{Indices,Nothing} = nothing; stream = nothing)
-    used = stream_among(stream, plan.anchors.storages)
-    indices === nothing || (used = stream_among(used, arrays_of(indices)))
-    return submit(used, (plan, indices), plan.waits) do raw, report
+    return submit(stream_of(plan, indices, stream), (plan, indices), plan.waits) do raw, report
         check_unmoved(plan.anchors, "the plan was made")
         indices === nothing ? cbx_plan_launch(plan.handle, report, raw) :
         cbx_plan_launch_indexed(plan.handle, raw_indices(indices), report, raw)
+    end
+end
+
+function stream_of(plan::Plan, indices::Union{Indices,Nothing}, stream)
+    used = stream_for(plan.anchors.foreign, stream)
+    return indices === nothing ? used : stream_among(used, arrays_of(indices))
+end
+
+function explain(plan::Plan, indices::Union{Indices,Nothing} = nothing; stream = nothing)
+    return GC.@preserve plan indices explanation(stream_of(plan, indices, stream)) do raw, answer...
+        check_unmoved(plan.anchors, "the plan was made")
+        cbx_plan_explain(plan.handle, indices === nothing ? C_NULL : [raw_indices(indices)], raw,
+                         answer...)
     end
 end

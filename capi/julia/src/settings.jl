@@ -9,8 +9,8 @@ device_count() = Int(result_of(cbx_device_count, Int32))
 """
     CBX.device!(number)
 
-Selects the device, counted from 0, that this task's arrays, streams and rings are made on. A CUDA
-context that is current on the thread, as CUDA.jl makes one, comes first.
+Selects the device, counted from 0, that this task's arrays, streams and rings are made on. Once the
+task has used CUDA.jl, its `CUDA.device()` comes first.
 """
 function device!(number::Integer)
     count = device_count()
@@ -21,8 +21,13 @@ end
 
 # The library's selection is the thread's, and tasks move between threads and share them.
 function select_device()
-    check(cbx_device_select(get(task_local_storage(), :cbx_device, Int32(0))::Int32))
+    selected = get(task_local_storage(), :cbx_device, nothing)::Union{Int32,Nothing}
+    bind_context(selected)
+    check(cbx_device_select(something(selected, Int32(0))))
 end
+
+# The extension for CUDA.jl adds a method.
+bind_context(selected) = nothing
 
 "The device that this task's arrays are made on."
 function device()

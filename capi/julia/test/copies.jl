@@ -21,6 +21,47 @@
     @test Array(on_device) == pair
 end
 
+@testset "other kinds of list" begin
+    device = (u = DeviceArray([0]), v = DeviceArray([0]))
+    CBX.copy!(device, (v = [2], u = [1]))
+    @test map(Array, device) == (u = [1], v = [2])
+    host = [[10row + column] for row in 1:2, column in 1:3]
+    grid = map(it -> DeviceArray([0]), host)
+    CBX.copy!(grid, host)
+    @test Array.(grid) == host
+
+    block, back = DeviceArray(1:8), zeros(Int, 8)
+    dsts = [view(back, range) for range in (1:1:2, 3:2:5, 1:1:0, 7:1:8)]
+    srcs = [view(block, range) for range in (7:8, 1:2, 1:0, 3:4)]
+    @test !isempty(CBX.explain(dsts, srcs)) && iszero(back)
+    CBX.copy!(dsts, srcs)
+    @test back == [7, 8, 1, 0, 2, 0, 3, 4]
+end
+
+@testset "promises" begin
+    promised(arrays) = CBX.name_of(CBX.ABI.SPACE,
+                                   CBX.promise(CBX.pairs_of(arrays, arrays).lists.to, C_NULL))
+    own, pinned = [DeviceArray([n]) for n in 1:2], [PinnedArray([0]) for _ in 1:2]
+    wrapped = unsafe_wrap(DeviceArray{Int}, pointer(own[2]), (1,))
+    @test (promised(own), promised(pinned)) == (:device, :pinned)
+    @test promised([own[1], wrapped]) == promised(Any[own[1], pinned[1]]) == :unknown
+    CBX.copy!(pinned, own; check = true)
+    CBX.synchronize()
+    @test pinned == [[1], [2]]
+end
+
+@testset "faces and flat buffers" begin
+    model = reshape(collect(1:60), 3, 4, 5)
+    device, buffer, face = DeviceArray(model), zeros(Int, 24), zeros(Int, 4, 5)
+    CBX.copy!(face, view(device, 2:2, :, :))
+    @test face == model[2, :, :]
+    CBX.copy!(view(buffer, 22:-1:3), view(device, 2:2, :, :))
+    @test buffer == [0; 0; reverse(vec(face)); 0; 0]
+    CBX.copy!(view(device, 1:1, :, :), view(buffer, 22:-1:3))
+    model[1, :, :] = face
+    @test Array(device) == model
+end
+
 @testset "strided views" begin
     model = zeros(Int, 6, 5, 4)
     device = DeviceArray(model)
@@ -72,6 +113,12 @@ end
     @test copyto!(zeros(Int, 5), view(matrix, 1:2, :)) == [1, 2, 4, 5, 0]
     copyto!(view(matrix, 2:3, :), [7, 8, 9, 10])
     @test Array(matrix) == [1 4; 7 9; 8 10]
+    @test Array(transpose(matrix)) == collect(matrix') == [1 7 8; 4 9 10]
+    @test Array(DeviceArray([1im 2])') == [-1im; 2;;]
+    @test Array(PermutedDimsArray(matrix, (2, 1))) == [1 7 8; 4 9 10]
+    @test Array(reinterpret(UInt, matrix)) == [1 4; 7 9; 8 10]
+    fill!(view(fill!(matrix, 3.0), 2:3, :), 5)
+    @test Array(matrix) == [3 3; 5 5; 5 5]
     @test detect_ambiguities(CBX) == []
 
     for Host in (PinnedArray, ManagedArray)
@@ -106,7 +153,12 @@ end
     @test_throws "no strided memory" CBX.copy!(device, view(host, [3, 1, 2]))
     @test_throws "read-only" CBX.copy!(codeunits("abc"), UInt8[1, 2, 3])
     @test_throws "choose from :auto, :stream" CBX.copy!(device, host; order = :soon)
-    @test_throws "contiguous" CBX.explain(device, view(host, 3:-1:1))
+    @test_throws "has size (2, 3), and src (3, 2)" CBX.copy!(zeros(2, 3), zeros(3, 2))
+    @test_throws "has the names (:a,), and src (:b,)" CBX.copy!((a = device,), (b = host,))
+    @test_throws "list of size (2, 3), and src (3, 2)" CBX.copy!(fill(host, 2, 3), fill(host, 3, 2))
+    outside = [Base.unsafe_view(device, 1:1), Base.unsafe_view(device, 4:4)]
+    @test_throws "item 2: dst reaches outside" CBX.copy!(outside, [[0], [0]])
+    @test_throws "src reaches outside" CBX.copy!(host, Base.unsafe_view(device, 2:-1:0))
     @test_throws "overlap" CBX.copy!([device, device], [host, host]; check = true)
     @test_throws "not plain data" DeviceArray{String}(undef, 1)
     @test_throws OverflowError DeviceArray{Int}(undef, 2^40, 2^40)

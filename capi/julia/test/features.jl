@@ -6,10 +6,16 @@
     @test !isempty(CBX.launch!(whole).routes)
     @test Array(device) == 1:6
     host .= -1:-1:-6
+    @test !isempty(CBX.explain(strided)) && Array(device) == 1:6
     CBX.launch!(strided)
     @test Array(device) == [-6, -4, -2, 4, 5, 6]
     resize!(host, 1000)
     @test_throws "resized since the plan was made" CBX.launch!(whole)
+
+    many = CBX.Plan([DeviceArray([0]) for _ in 1:20], [[n] for n in 1:20])
+    allocated(anchors) = @allocated CBX.check_unmoved(anchors, "")
+    allocated(many.anchors)
+    @test allocated(many.anchors) == 0
 end
 
 @testset "indexed blocks" begin
@@ -20,6 +26,9 @@ end
 
     plan = CBX.indexed_plan(pools[1], view(keys, :, 1:2:5))
     CBX.launch!(plan, CBX.Indices(src = 2:3))
+    @test !isempty(CBX.explain(plan, CBX.Indices(src = [1, 1])))
+    @test !isempty(CBX.explain(pools[1], keys, CBX.Indices(src = [1, 1])))
+    @test_throws CBX.Error CBX.explain(plan)
     @test Array(pools[1]) == [5 9 1; 6 10 2]
     @test_throws CBX.Error CBX.launch!(plan, CBX.Indices(src = [0]))
 
@@ -89,6 +98,7 @@ end
 
 @testset "settings" begin
     @test CBX.version().major == 1
+    @test haskey(CBX.counters(), :scratch_bytes)
     @test "CBX_LIBRARY" in CBX.setting_names()
     CBX.setting!("CBX_THREADS", 3)
     @test CBX.setting("CBX_THREADS")[(:value, :origin)] == (value = "3", origin = :call)

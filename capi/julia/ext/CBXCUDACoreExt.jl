@@ -1,0 +1,8 @@
+module CBXCUDACoreExt
+
+import CBX
+import CUDACore as Backend
+
+include("methods.jl")
+
+end

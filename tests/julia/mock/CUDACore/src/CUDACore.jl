@@ -1,0 +1,5 @@
+module CUDACore
+
+include("../../behaviour.jl")
+
+end

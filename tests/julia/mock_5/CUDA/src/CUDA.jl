@@ -1,0 +1,6 @@
+# Version 5 of CUDA.jl is one package.
+module CUDA
+
+include("../../../mock/behaviour.jl")
+
+end
