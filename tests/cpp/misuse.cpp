@@ -23,6 +23,19 @@ void copy(cbx::view<pick<3, const int, int>, space::device> dst,
   cbx::copy(dst, src, nullptr);
 }
 
+void copy_container(cbx::view<int, space::device> dst, std::vector<int>& src) {
+  cbx::copy(dst, static_cast<pick<8, std::vector<int>, std::vector<int>&>>(src), nullptr);
+}
+
+struct other_stream {
+  ~other_stream();
+  [[nodiscard]] CUstream_st* get() const;
+};
+
+void wait_for(other_stream& owner) {
+  cbx::stream_ref(static_cast<pick<9, other_stream, other_stream&>>(owner)).sync();
+}
+
 void map(double argument, pick<6, const double, double>& result, pick<7, double*, double> other) {
   cbx::mapping({cbx::map_to(static_cast<pick<5, double, double&>>(argument)), cbx::map_from(result),
                 cbx::map_to(other)},

@@ -154,3 +154,45 @@ TEST_CASE("a device-side list is read, with its count, at each launch") {
   cbx::copy(cbx::device_list(chunks), in);
   CHECK(contents(to, in) == ints{8, 7});
 }
+
+TEST_CASE("a face is packed into part of a flat buffer, in C's order, and unpacked") {
+  const cbx::stream in;
+  auto numbers = on_device(counting(24), in);
+  const auto cube = cbx::strided(numbers, {2, 3, 4});
+  ints flat(8, -1);
+  const auto part = cbx::pageable_view(flat).subview(1, 6);
+  cbx::copy(part, cube.select(2, 3), in, checked);
+  CHECK(flat == ints{-1, 3, 7, 11, 15, 19, 23, -1});
+  cbx::copy(cube.slice(2, 0, 1), cbx::strided(part, {6}).slice(0, 5, 6, -1), in, checked);
+  CHECK(contents(cube.select(2, 0), in) == ints{23, 19, 15, 11, 7, 3});
+  cbx::copy(cbx::strided(part, {2, 3}), cube.slice(2, 1, 1), in, checked);
+  CHECK(flat == ints{-1, 1, 5, 9, 13, 17, 21, -1});
+
+  const auto differ = contains("the shapes differ");
+  CHECK_THROWS_WITH(cbx::copy(cbx::pageable_view(flat), cube.select(2, 3), in), differ);
+  CHECK_THROWS_WITH(cbx::copy(cbx::strided(part, {3, 2}), cube.select(2, 3), in), differ);
+}
+
+TEST_CASE("every kind of copy and plan is explained, and nothing moves") {
+  const cbx::stream in;
+  const auto numbers = on_device(counting(24), in);
+  ints host(24, -1);
+  const ints picked{3, 1};
+  const cbx::indices moved(cbx::in_order, cbx::pageable_view(picked));
+  cbx::copy_list<space::pageable, space::device> chunks;
+  chunks.add(cbx::pageable_view(host), numbers);
+  cbx::tensor_list<space::pageable, space::device> tensors;
+  tensors.add(cbx::blocks(cbx::pageable_view(host), 4), cbx::blocks(numbers, 4));
+  const auto turned = cbx::strided(numbers, {4, 6}).transposed(0, 1);
+
+  for (const std::string& text :
+       {cbx::explain(chunks, in), cbx::explain(host, numbers, in), cbx::explain(host, turned, in),
+        cbx::explain(tensors, moved, in), cbx::plan(chunks, in).explain(in),
+        cbx::indexed_plan(tensors, in).explain(moved, in)}) {
+    CHECK(!text.empty());
+    CHECK(text.find('\0') == std::string::npos);
+  }
+  in.sync();
+  CHECK(host == ints(24, -1));
+  CHECK_THROWS_WITH(cbx::explain(host, turned.select(0, 0), in), contains("the shapes differ"));
+}

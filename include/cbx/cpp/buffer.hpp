@@ -12,6 +12,7 @@ namespace cbx {
 template <class T, class Space>
 class buffer {
   static_assert(!std::is_const_v<T>, "for read-only access, pass a view<const T, Space>");
+  static_assert(!std::is_same_v<Space, space::unknown>, "a buffer needs a space to be in");
   static_assert(alignof(T) <= 256, "cbx aligns memory to 256 bytes");
 
  public:

@@ -28,8 +28,8 @@ class promises {
       // CBX_SPACE_DEVICE means the stream's own device, and a default stream with no context takes
       // its device from either side's memory.
       const int own = in.device();
-      const bool dst_far = dst_device_ != no_device && dst_device_ != own;
-      const bool src_far = src_device_ != no_device && src_device_ != own;
+      const bool dst_far = may_be_far<DstSpace>(dst_device_, own);
+      const bool src_far = may_be_far<SrcSpace>(src_device_, own);
       const bool unsettled =
           reinterpret_cast<std::uintptr_t>(in.get()) <= last_default_stream && (dst_far || src_far);
       if (dst_is_device && (dst_device_ != own || unsettled)) {
@@ -45,6 +45,11 @@ class promises {
  private:
   static constexpr int several = -2;
   static constexpr std::uintptr_t last_default_stream = 2;  // cudaStreamPerThread
+
+  template <class Space>
+  static bool may_be_far(int device, int own) {
+    return std::is_same_v<Space, space::unknown> || (device != no_device && device != own);
+  }
 
   static void merge(int& all, int one) {
     if (one != no_device) {
@@ -73,20 +78,52 @@ cbx_chunk chunk_of(Dst& dst, const Src& src) {
   return {dst.data(), src.data(), src.size_bytes()};
 }
 
+// One pair, with its promises.
+struct lone_chunk {
+  template <class Dst, class Src>
+  lone_chunk(const Dst& dst, const Src& src, stream_ref in, const options& chosen)
+      : chunk(chunk_of(dst, src)) {
+    promises<space_of<Dst>, space_of<Src>> known;
+    known.add(dst.device(), src.device());
+    asked = known.options_for(in, chosen);
+  }
+
+  cbx_chunk chunk;
+  cbx_options asked{};
+};
+
+// `explain` is a cbx_*_explain function, and `arguments` those before its text.
+template <class Explain, class... Arguments>
+std::string explanation(Explain explain, Arguments... arguments) {
+  std::string text;
+  std::size_t length = 0;
+  while (length >= text.size()) {
+    text.resize(length + 1);
+    check(explain(arguments..., text.data(), text.size(), &length));
+  }
+  text.resize(length);
+  return text;
+}
+
 }  // namespace detail
 
 // Chunks for one call, from one space to another. The elements' types may differ between chunks.
 template <class DstSpace, class SrcSpace>
 class copy_list {
  public:
-  // Each is a view or a buffer. Throws unless they have as many elements.
+  // Each is a view or a buffer, or in space::unknown a span or a container. Throws unless they have
+  // as many elements.
   template <class Dst, class Src>
-  void add(Dst&& dst, const Src& src) {
-    static_assert(std::is_same_v<detail::space_of<Dst>, DstSpace> &&
-                      std::is_same_v<detail::space_of<Src>, SrcSpace>,
+  void add(Dst&& dst, Src&& src) {
+    const auto to = detail::flat_view(std::forward<Dst>(dst));
+    const auto from = detail::flat_view(std::forward<Src>(src));
+    static_assert(detail::is_flat_v<Dst> && detail::is_flat_v<Src>,
+                  "an mdspan needs a strided_list");
+    static_assert(std::is_same_v<detail::space_of<decltype(to)>, DstSpace> &&
+                      std::is_same_v<detail::space_of<decltype(from)>, SrcSpace>,
                   "the spaces differ from those of the list");
-    chunks_.push_back(detail::chunk_of(dst, src));
-    promises_.add(dst.device(), src.device());
+    chunks_.push_back(detail::chunk_of(to, from));
+    promises_.add(to.device(), from.device());
   }
 
   void reserve(std::size_t chunks) { chunks_.reserve(chunks); }
@@ -113,15 +150,29 @@ void copy(const copy_list<DstSpace, SrcSpace>& list, stream_ref in, const option
   check(cbx_copy_bytes_ex(list.chunks().data(), list.chunks().size(), &asked, in.get()));
 }
 
-// The same for one pair of views or buffers.
+// The same for one pair of views, buffers, spans or containers.
 template <class Dst, class Src,
-          std::enable_if_t<detail::is_memory_v<Dst> && detail::is_memory_v<Src>, int> = 0>
-void copy(Dst&& dst, const Src& src, stream_ref in, const options& chosen = {}) {
-  const cbx_chunk only = detail::chunk_of(dst, src);
-  detail::promises<detail::space_of<Dst>, detail::space_of<Src>> known;
-  known.add(dst.device(), src.device());
-  const cbx_options asked = known.options_for(in, chosen);
-  check(cbx_copy_bytes_ex(&only, 1, &asked, in.get()));
+          std::enable_if_t<detail::is_flat_v<Dst> && detail::is_flat_v<Src>, int> = 0>
+void copy(Dst&& dst, Src&& src, stream_ref in, const options& chosen = {}) {
+  const detail::lone_chunk only(detail::flat_view(std::forward<Dst>(dst)),
+                                detail::flat_view(std::forward<Src>(src)), in, chosen);
+  check(cbx_copy_bytes_ex(&only.chunk, 1, &only.asked, in.get()));
+}
+
+// Each `explain` says in words how `copy` would move the same arguments, and copies nothing.
+template <class DstSpace, class SrcSpace>
+[[nodiscard]] std::string explain(const copy_list<DstSpace, SrcSpace>& list, stream_ref in,
+                                  const options& chosen = {}) {
+  const cbx_options asked = list.options_for(in, chosen);
+  return detail::explanation(cbx_copy_explain, list.chunks().data(), list.chunks().size(), &asked,
+                             in.get());
+}
+
+template <class Dst, class Src,
+          std::enable_if_t<detail::is_flat_v<Dst> && detail::is_flat_v<Src>, int> = 0>
+[[nodiscard]] std::string explain(Dst&& dst, Src&& src, stream_ref in, const options& chosen = {}) {
+  const detail::lone_chunk only(detail::as_view(dst), detail::as_view(src), in, chosen);
+  return detail::explanation(cbx_copy_explain, &only.chunk, std::size_t{1}, &only.asked, in.get());
 }
 
 }  // namespace cbx

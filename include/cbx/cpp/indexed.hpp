@@ -22,11 +22,12 @@ struct block_view {
   }
 };
 
-// Of a view or a buffer. With no stride the blocks touch.
+// Of a view, a buffer, a span or a container. With no stride the blocks touch.
 template <class Memory>
 [[nodiscard]] auto blocks(Memory&& memory, std::size_t block_size, std::size_t stride = 0) {
-  return block_view<detail::element_of<Memory>, detail::space_of<Memory>>{
-      std::forward<Memory>(memory), block_size, stride != 0 ? stride : block_size};
+  const auto all = detail::as_view(std::forward<Memory>(memory));
+  return block_view<detail::element_of<decltype(all)>, detail::space_of<decltype(all)>>{
+      all, block_size, stride != 0 ? stride : block_size};
 }
 
 // Pairs of tensors, in all of which the same blocks move.
@@ -76,7 +77,8 @@ T* word_for_kernel(Memory& memory, const char* name) {
 
 }  // namespace detail
 
-// Which blocks move where: views or buffers of 32-bit or 64-bit signed integers, in any space.
+// Which blocks move where: views, buffers or spans of 32-bit or 64-bit signed integers, in any
+// space.
 class indices {
  public:
   template <class Dst, class Src>
@@ -110,7 +112,8 @@ class indices {
  private:
   template <class Memory>
   static cbx_indices describe(const Memory& numbers) {
-    static_assert(detail::is_memory_v<Memory>, "give a view or a buffer; see cbx::pageable_view");
+    static_assert(detail::is_memory_v<Memory> || detail::is_span_v<Memory>,
+                  "give a view, a buffer or a span; see cbx::pageable_view");
     using index = detail::element_of<const Memory>;
     static_assert(std::is_integral_v<index> && std::is_signed_v<index> &&
                       (sizeof(index) == 4 || sizeof(index) == 8),
@@ -128,6 +131,14 @@ void copy(const tensor_list<DstSpace, SrcSpace>& tensors, const indices& moved, 
   const cbx_options asked = tensors.options_for(in, chosen);
   check(cbx_copy_indexed(tensors.pairs().data(), tensors.pairs().size(), &moved.get(), &asked,
                          in.get()));
+}
+
+template <class DstSpace, class SrcSpace>
+[[nodiscard]] std::string explain(const tensor_list<DstSpace, SrcSpace>& tensors,
+                                  const indices& moved, stream_ref in, const options& chosen = {}) {
+  const cbx_options asked = tensors.options_for(in, chosen);
+  return detail::explanation(cbx_copy_indexed_explain, tensors.pairs().data(),
+                             tensors.pairs().size(), &moved.get(), &asked, in.get());
 }
 
 // Chunks that the GPU reads in stream order. Nothing can check their pointers, so the two spaces

@@ -51,6 +51,11 @@ class plan : public detail::plan_owner {
   void launch(stream_ref in, cbx_report* report = nullptr) const {
     check(cbx_plan_launch(get(), detail::sized(report), in.get()));
   }
+
+  // Says in words what `launch` would do, and copies nothing.
+  [[nodiscard]] std::string explain(stream_ref in) const {
+    return detail::explanation(cbx_plan_explain, get(), nullptr, in.get());
+  }
 };
 
 // Fixes the tensors, and takes new indices at each launch.
@@ -67,6 +72,10 @@ class indexed_plan : public detail::plan_owner {
 
   void launch(const indices& moved, stream_ref in, cbx_report* report = nullptr) const {
     check(cbx_plan_launch_indexed(get(), &moved.get(), detail::sized(report), in.get()));
+  }
+
+  [[nodiscard]] std::string explain(const indices& moved, stream_ref in) const {
+    return detail::explanation(cbx_plan_explain, get(), &moved.get(), in.get());
   }
 };
 

@@ -17,6 +17,8 @@ struct pageable : std::integral_constant<std::uint32_t, CBX_SPACE_PAGEABLE> {};
 struct pinned : std::integral_constant<std::uint32_t, CBX_SPACE_PINNED> {};
 struct device : std::integral_constant<std::uint32_t, CBX_SPACE_DEVICE> {};
 struct managed : std::integral_constant<std::uint32_t, CBX_SPACE_MANAGED> {};
+// Any of these: cbx asks the driver. It is the space of a span, an mdspan or a container.
+struct unknown : std::integral_constant<std::uint32_t, CBX_SPACE_UNKNOWN> {};
 
 }  // namespace space
 
@@ -33,7 +35,8 @@ struct peer {};
 template <class T>
 inline constexpr bool is_space_v =
     std::is_same_v<T, space::pageable> || std::is_same_v<T, space::pinned> ||
-    std::is_same_v<T, space::device> || std::is_same_v<T, space::managed>;
+    std::is_same_v<T, space::device> || std::is_same_v<T, space::managed> ||
+    std::is_same_v<T, space::unknown>;
 
 // True only where access is certain on every machine that has such memory. Pageable access and peer
 // access vary, so they are left to `access_to`.

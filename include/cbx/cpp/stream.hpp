@@ -7,6 +7,11 @@
 #include <cstdint>
 #include <memory>
 #include <type_traits>
+#include <utility>
+
+// What a cudaStream_t and a cudaEvent_t point to.
+struct CUstream_st;
+struct CUevent_st;
 
 namespace cbx {
 
@@ -25,6 +30,14 @@ struct releaser {
 
 template <class T, auto Release>
 using owned = std::unique_ptr<T, releaser<Release>>;
+
+// Another library's stream class, such as cuda::stream_ref. A temporary must not own its stream.
+template <class T, class = void>
+inline constexpr bool is_other_stream_v = false;
+template <class T>
+inline constexpr bool is_other_stream_v<
+    T, std::enable_if_t<std::is_same_v<decltype(std::declval<const T&>().get()), CUstream_st*>>> =
+    std::is_lvalue_reference_v<T> || std::is_trivially_destructible_v<T>;
 
 template <class Stream>
 class stream_operations {
@@ -55,26 +68,33 @@ class stream : public detail::stream_operations<stream> {
     handle_.reset(made);
   }
 
-  // A cudaStream_t, after a static_cast.
-  [[nodiscard]] cbx_stream get() const noexcept { return handle_.get(); }
+  // A cudaStream_t.
+  [[nodiscard]] CUstream_st* get() const noexcept {
+    return static_cast<CUstream_st*>(handle_.get());
+  }
 
  private:
   detail::owned<void, cbx_stream_destroy> handle_;
 };
 
-// What functions take: a cbx::stream or a cudaStream_t, or by default the legacy default stream.
+// What functions take: a cbx::stream, a cudaStream_t, a cuda::stream_ref or any other class whose
+// get() gives a cudaStream_t. By default it is the legacy default stream.
 class stream_ref : public detail::stream_operations<stream_ref> {
  public:
   stream_ref(cbx_stream handle = nullptr) noexcept : handle_(handle) {}
   stream_ref(const stream& owner) noexcept : handle_(owner.get()) {}
   stream_ref(stream&&) = delete;
+  template <class Other, std::enable_if_t<!std::is_same_v<std::decay_t<Other>, stream_ref> &&
+                                              detail::is_other_stream_v<Other>,
+                                          int> = 0>
+  stream_ref(Other&& other) noexcept : handle_(other.get()) {}
   // The address of a stream would pass for a handle.
   template <class T, std::enable_if_t<std::is_pointer_v<T> || std::is_same_v<T, stream> ||
                                           std::is_same_v<T, stream_ref>,
                                       int> = 0>
   stream_ref(T*) = delete;
 
-  [[nodiscard]] cbx_stream get() const noexcept { return handle_; }
+  [[nodiscard]] CUstream_st* get() const noexcept { return static_cast<CUstream_st*>(handle_); }
 
  private:
   cbx_stream handle_;
@@ -89,7 +109,8 @@ class event {
     handle_.reset(made);
   }
 
-  [[nodiscard]] cbx_event get() const noexcept { return handle_.get(); }
+  // A cudaEvent_t.
+  [[nodiscard]] CUevent_st* get() const noexcept { return static_cast<CUevent_st*>(handle_.get()); }
 
   void record(stream_ref in) { check(cbx_event_record(get(), in.get())); }
   void sync() const { check(cbx_event_sync(get())); }

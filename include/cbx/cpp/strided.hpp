@@ -105,12 +105,12 @@ class strided_view {
   int device_;
 };
 
-// A view or a buffer as an array of this shape, with these strides in elements.
+// A view, a buffer, a span or a container as an array of this shape, with these strides in
+// elements.
 template <class Memory>
 [[nodiscard]] auto strided(Memory&& memory, const std::vector<std::size_t>& shape,
                            const std::vector<std::ptrdiff_t>& strides, std::size_t origin = 0) {
-  return strided_view(detail::view_of<Memory>(std::forward<Memory>(memory)), shape, strides,
-                      origin);
+  return strided_view(detail::as_view(std::forward<Memory>(memory)), shape, strides, origin);
 }
 
 // The same in C's order, where the last index runs fastest.
@@ -125,7 +125,112 @@ template <class Memory>
   return strided(std::forward<Memory>(memory), shape, strides);
 }
 
-// Pairs of strided views for one call.
+namespace detail {
+
+template <class Mdspan, std::size_t... Dimension>
+auto from_mdspan(const Mdspan& array, std::index_sequence<Dimension...> /*all*/) {
+  const auto& mapping = array.mapping();
+  if (!mapping.is_strided()) {
+    refuse("cbx::strided: the mdspan's layout has no strides");
+  }
+  const view<typename Mdspan::element_type, space::unknown> memory(
+      elements_of(array), static_cast<std::size_t>(mapping.required_span_size()));
+  const auto origin =
+      memory.empty() ? 0 : mapping(static_cast<typename Mdspan::index_type>(0 * Dimension)...);
+  return strided_view(memory, {static_cast<std::size_t>(array.extent(Dimension))...},
+                      {static_cast<std::ptrdiff_t>(mapping.stride(Dimension))...},
+                      static_cast<std::size_t>(origin));
+}
+
+}  // namespace detail
+
+// An mdspan with its own extents and strides, in space::unknown.
+template <class Mdspan, std::enable_if_t<detail::is_mdspan_v<Mdspan>, int> = 0>
+[[nodiscard]] auto strided(const Mdspan& array) {
+  return detail::from_mdspan(array, std::make_index_sequence<Mdspan::rank()>());
+}
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_strided_view_v = false;
+template <class T, class Space>
+inline constexpr bool is_strided_view_v<strided_view<T, Space>> = true;
+
+template <class T>
+inline constexpr bool has_shape_v = is_strided_view_v<std::decay_t<T>> || is_mdspan_v<T>;
+
+template <class Dst, class Src>
+using if_shaped_pair =
+    std::enable_if_t<(has_shape_v<Dst> && (has_shape_v<Src> || is_flat_v<Src>)) ||
+                         (is_flat_v<Dst> && has_shape_v<Src>),
+                     int>;
+
+template <class Array>
+auto as_strided(Array&& array) {
+  if constexpr (is_strided_view_v<std::decay_t<Array>>) {
+    return array;
+  } else if constexpr (is_mdspan_v<Array>) {
+    return strided(array);
+  } else {
+    const auto flat = as_view(std::forward<Array>(array));
+    return strided(flat, {flat.size()});
+  }
+}
+
+inline cbx_view without_extents_of_1(const cbx_view& all) {
+  cbx_view left = all;
+  left.rank = 0;
+  for (std::size_t dimension = 0; dimension < all.rank; ++dimension) {
+    if (all.shape[dimension] != 1) {
+      left.shape[left.rank] = all.shape[dimension];
+      left.strides[left.rank++] = all.strides[dimension];
+    }
+  }
+  return left;
+}
+
+// A view of rank 1 takes the shape of one with as many elements, in C's order.
+inline void fold(cbx_view& flat, const cbx_view& other) {
+  std::size_t count = 1;
+  for (std::size_t dimension = 0; dimension < other.rank; ++dimension) {
+    const std::size_t extent = other.shape[dimension];
+    count = extent != 0 && count > SIZE_MAX / extent ? SIZE_MAX : count * extent;
+  }
+  if (flat.rank != 1 || flat.shape[0] != count) {
+    return;
+  }
+  auto stride = static_cast<std::size_t>(flat.strides[0]);
+  flat.rank = other.rank;
+  for (std::size_t dimension = other.rank; dimension-- > 0; stride *= other.shape[dimension]) {
+    flat.shape[dimension] = other.shape[dimension];
+    flat.strides[dimension] = static_cast<std::ptrdiff_t>(stride);
+  }
+}
+
+inline bool same_shape(const cbx_view& dst, const cbx_view& src) {
+  return std::equal(dst.shape, dst.shape + dst.rank, src.shape, src.shape + src.rank);
+}
+
+// Views that cannot be given one shape stay as they are, for the library to refuse.
+inline void conform(cbx_view& dst, cbx_view& src) {
+  if (same_shape(dst, src)) {
+    return;
+  }
+  cbx_view to = without_extents_of_1(dst);
+  cbx_view from = without_extents_of_1(src);
+  fold(to, from);
+  fold(from, to);
+  if (same_shape(to, from)) {
+    dst = to;
+    src = from;
+  }
+}
+
+}  // namespace detail
+
+// Pairs of strided views for one call. Extents of 1 do not count, and a side of rank 1 pairs with
+// any shape that has as many elements, with the last index running fastest.
 template <class DstSpace, class SrcSpace>
 class strided_list {
  public:
@@ -136,7 +241,17 @@ class strided_list {
     dsts_.resize(size() + 1);
     dsts_.back() = dst.get();
     srcs_.push_back(src.get());
+    detail::conform(dsts_.back(), srcs_.back());
     promises_.add(dst.device(), src.device());
+  }
+
+  // Either may also be an mdspan, or a view, a buffer, a span or a container, which has rank 1.
+  template <class Dst, class Src,
+            std::enable_if_t<!detail::is_strided_view_v<std::decay_t<Dst>> ||
+                                 !detail::is_strided_view_v<std::decay_t<Src>>,
+                             int> = 0>
+  void add(Dst&& dst, Src&& src) {
+    add(detail::as_strided(std::forward<Dst>(dst)), detail::as_strided(std::forward<Src>(src)));
   }
 
   [[nodiscard]] std::size_t size() const { return srcs_.size(); }
@@ -159,12 +274,36 @@ void copy(const strided_list<DstSpace, SrcSpace>& list, stream_ref in, const opt
   check(cbx_copy_strided(list.dsts(), list.srcs(), list.size(), &asked, in.get()));
 }
 
+template <class DstSpace, class SrcSpace>
+[[nodiscard]] std::string explain(const strided_list<DstSpace, SrcSpace>& list, stream_ref in,
+                                  const options& chosen = {}) {
+  const cbx_options asked = list.options_for(in, chosen);
+  return detail::explanation(cbx_copy_strided_explain, list.dsts(), list.srcs(), list.size(),
+                             &asked, in.get());
+}
+
+namespace detail {
+
 template <class Dst, class DstSpace, class Src, class SrcSpace>
-void copy(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src,
-          stream_ref in, const options& chosen = {}) {
+auto list_of(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src) {
   strided_list<DstSpace, SrcSpace> only;
   only.add(dst, src);
-  copy(only, in, chosen);
+  return only;
+}
+
+}  // namespace detail
+
+// One pair, of which at least one side is a strided view or an mdspan.
+template <class Dst, class Src, detail::if_shaped_pair<Dst, Src> = 0>
+void copy(Dst&& dst, Src&& src, stream_ref in, const options& chosen = {}) {
+  copy(detail::list_of(detail::as_strided(std::forward<Dst>(dst)),
+                       detail::as_strided(std::forward<Src>(src))),
+       in, chosen);
+}
+
+template <class Dst, class Src, detail::if_shaped_pair<Dst, Src> = 0>
+[[nodiscard]] std::string explain(Dst&& dst, Src&& src, stream_ref in, const options& chosen = {}) {
+  return explain(detail::list_of(detail::as_strided(dst), detail::as_strided(src)), in, chosen);
 }
 
 }  // namespace cbx

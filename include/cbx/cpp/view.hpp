@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <iterator>
 #include <string>
+#include <utility>
 
 #ifdef __CUDACC__
 #define CBX_DETAIL_ANYWHERE __host__ __device__
@@ -27,6 +28,28 @@ template <class T, class = void>
 inline constexpr bool is_memory_v = false;
 template <class T>
 inline constexpr bool is_memory_v<T, std::void_t<typename std::decay_t<T>::space_type>> = true;
+
+// A std::span, a std::vector, a C array or the like.
+template <class T, class = void>
+inline constexpr bool is_range_v = false;
+template <class T>
+inline constexpr bool is_range_v<T, std::void_t<decltype(std::size(std::declval<T&>())),
+                                                decltype(std::data(std::declval<T&>()))>> =
+    !is_memory_v<T> && std::is_pointer_v<decltype(std::data(std::declval<T&>()))>;
+
+// A std::span or a cuda::std::span, whose elements outlive it.
+template <class T, class = void>
+inline constexpr bool is_span_v = false;
+template <class T>
+inline constexpr bool is_span_v<T, std::void_t<typename T::element_type, decltype(T::extent + 0)>> =
+    is_range_v<T> && std::is_trivially_destructible_v<T>;
+
+// A std::mdspan, a cuda::std::mdspan or a Kokkos::mdspan.
+template <class T, class = void>
+inline constexpr bool is_mdspan_v = false;
+template <class T>
+inline constexpr bool is_mdspan_v<T, std::void_t<decltype(std::declval<T&>().data_handle()),
+                                                 decltype(std::declval<T&>().mapping())>> = true;
 
 [[noreturn]] inline void refuse(const std::string& message) {
   throw error(CBX_ERROR_INVALID_ARGUMENT, message);
@@ -144,6 +167,12 @@ template <class Container>
   return view<element, space::pageable>(std::data(elements), std::size(elements));
 }
 
+// A span may be a temporary.
+template <class Span, std::enable_if_t<detail::is_span_v<Span>, int> = 0>
+[[nodiscard]] auto pageable_view(Span&& elements) {
+  return pageable_view(elements);
+}
+
 namespace detail {
 
 template <class Memory>
@@ -154,6 +183,48 @@ using element_of = std::remove_pointer_t<decltype(std::declval<Memory&>().data()
 
 template <class Memory>
 using view_of = view<element_of<Memory>, space_of<Memory>>;
+
+template <class Mdspan>
+auto* elements_of(const Mdspan& array) {
+  using element = typename Mdspan::element_type;
+  static_assert(std::is_same_v<typename Mdspan::data_handle_type, element*> &&
+                    std::is_same_v<typename Mdspan::reference, element&>,
+                "cbx moves bytes, so the mdspan's accessor must be a plain one");
+  return array.data_handle();
+}
+
+// The view of a view, a buffer, a range, or an mdspan with no gaps.
+template <class Memory>
+auto as_view(Memory&& memory) {
+  if constexpr (is_memory_v<Memory>) {
+    return view_of<Memory>(std::forward<Memory>(memory));
+  } else if constexpr (is_mdspan_v<Memory>) {
+    if (!memory.is_exhaustive()) {
+      refuse("cbx: an mdspan with gaps cannot take another shape");
+    }
+    return view<typename std::decay_t<Memory>::element_type, space::unknown>(
+        elements_of(memory), static_cast<std::size_t>(memory.mapping().required_span_size()));
+  } else {
+    static_assert(std::is_lvalue_reference_v<Memory> || is_span_v<Memory>,
+                  "a temporary container could be gone before the copy");
+    using element = std::remove_pointer_t<decltype(std::data(memory))>;
+    return view<element, space::unknown>(std::data(memory), std::size(memory));
+  }
+}
+
+// What copy_list takes.
+template <class T>
+inline constexpr bool is_flat_v = is_memory_v<T> || (is_range_v<T> && !is_mdspan_v<T>);
+
+// The same as `as_view`, but a buffer may be a temporary.
+template <class Memory>
+auto flat_view(Memory&& memory) {
+  if constexpr (is_memory_v<Memory>) {
+    return as_view(memory);
+  } else {
+    return as_view(std::forward<Memory>(memory));
+  }
+}
 
 }  // namespace detail
 }  // namespace cbx
