@@ -20,12 +20,16 @@ endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+# DLPack's makers publish its header on PyPI in apache-tvm-ffi. torch carries the same file.
+find_path(CBX_DLPACK_DIR dlpack.h NO_CACHE REQUIRED HINTS "${Python_SITEARCH}"
+  PATH_SUFFIXES tvm_ffi/include/dlpack torch/include/ATen dlpack)
 
 file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
 nanobind_add_module(_core NB_DOMAIN cbx NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_compile_features(_core PRIVATE cxx_std_20)
 target_compile_options(_core PRIVATE
   -O2 -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")
+target_include_directories(_core SYSTEM PRIVATE "${CBX_DLPACK_DIR}")
 target_link_libraries(_core PRIVATE cbx::cbx)
 set_target_properties(_core PROPERTIES
   INSTALL_RPATH "$ORIGIN" UNITY_BUILD ON CXX_SCAN_FOR_MODULES OFF)

@@ -1,5 +1,5 @@
 # The package is built as users build it, by pip, around this build's library. It uses the python3
-# on the PATH, with pip, scikit-build-core, nanobind, NumPy and pytest.
+# on the PATH, with pip, scikit-build-core, nanobind, apache-tvm-ffi, NumPy, pytest and Hypothesis.
 if(CBX_SANITIZE)  # A sanitizer has to be the first library loaded.
   return()
 endif()
@@ -17,15 +17,24 @@ foreach(target host 12.0 13.0 gpu)
   cbx_add_test_on(${target} python "${run}" test "${work}")
   set_tests_properties(python.${target} PROPERTIES FIXTURES_REQUIRED python_package)
 endforeach()
-foreach(framework torch cupy jax)
+foreach(framework cpu_torch torch cupy jax all)
   cbx_add_test_on(gpu python.${framework} "${run}" test "${work}" ${framework})
   set_tests_properties(python.${framework}.gpu PROPERTIES FIXTURES_REQUIRED python_package)
+endforeach()
+
+set(CBX_TORCH_ENVIRONMENTS "" CACHE STRING "Python environments with a torch to test without a GPU")
+foreach(environment IN LISTS CBX_TORCH_ENVIRONMENTS)
+  cmake_path(GET environment FILENAME name)
+  cbx_add_test_on(13.0 python.${name}
+    env "PYTHON=${environment}/bin/python3" "${run}" test "${work}" cpu_torch)
+  set_tests_properties(python.${name}.13.0 PROPERTIES FIXTURES_REQUIRED python_package)
 endforeach()
 
 # Never built: it puts the extension in compile_commands.json, for clang-tidy and editors.
 execute_process(
   COMMAND python3 -c
-          "import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path('include'), sep=';')"
+          "import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path('include'),
+          sysconfig.get_path('platlib') + '/tvm_ffi/include/dlpack', sep=';')"
   OUTPUT_VARIABLE headers OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(headers)
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/capi/python/extension/*.cpp")

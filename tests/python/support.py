@@ -23,12 +23,24 @@ def noise(shape, dtype="uint8", seed=0):
     return np.random.default_rng(seed).integers(1, 100, shape).astype(dtype)
 
 
+VALUES = noise(64)
+
+
 def placed(values, space="device", device=None):
     array = cbx.empty(values.shape, values.dtype, space=space, device=device)
     cbx.copy(array, values)
     with in_context(device):
         cbx.synchronize()
     return array
+
+
+def blank(space="pinned", device=None):
+    return placed(np.zeros_like(VALUES), space, device)
+
+
+def alias(array):
+    """A view that cbx cannot tell from other memory, for work that it must not know about."""
+    return cbx.Array.from_address(array.address, array.shape, array.dtype, owner=[array])
 
 
 def fetched(array, stream=None):
@@ -39,6 +51,19 @@ def fetched(array, stream=None):
 
 def same(found, expected):
     np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def stand_in_controls():
+    """The functions of controls.hpp that these tests use."""
+
+    class Controls(ctypes.Structure):
+        _fields_ = [
+            ("take_census", ctypes.c_void_p),
+            ("work_queued", ctypes.c_void_p),
+            ("calls_of", ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)),
+        ]
+
+    return Controls.in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in_controls")
 
 
 def eventually(condition):
@@ -81,7 +106,9 @@ def _gate_words():
 @contextlib.contextmanager
 def gate(handle, device=0):
     """Holds a stream's later work back for a `with` block, which must not wait for it."""
-    gc.collect()  # Freeing memory would wait.
+    # Freeing memory would wait.
+    cbx._flight.catch_up()
+    gc.collect()
     word = next(_gate_words())
     watchdog = threading.Timer(DEADLINE, word.fill, [1])
     with in_context(device):

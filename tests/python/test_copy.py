@@ -198,12 +198,10 @@ def test_options_reach_the_library():
         cbx.copy(dsts, srcs, src_space="device", check=True)
 
 
-def test_explain_copies_nothing():
+def test_explain_follows_the_options_and_copies_nothing():
     device = placed(np.zeros(64, "uint8"))
     assert "coalesce" in cbx.explain([device[:32], device[32:]], [noise(32)] * 2, route="coalesce")
     assert not fetched(device).any()
-    with pytest.raises(cbx.UnsupportedError, match=r"dsts\[1\] or its source is strided"):
-        cbx.explain([device[:2], device[2:6:2]], [b"ab", b"cd"])
 
 
 def test_calls_leave_no_references():
@@ -236,3 +234,60 @@ def test_a_view_of_some_fields_is_refused(align, chosen):
         cbx.copy(dst[chosen], src[chosen])
     cbx.copy(dst, src)
     assert (dst == src).all()
+
+
+PERSON = np.dtype([("id", "i4"), ("age", "i4"), ("mass", "f8")], align=True)
+PADDED = np.dtype([("id", "i4"), ("mass", "f8")], align=True)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda people: people[["id", "mass"]],
+        lambda people: people.view(PADDED),
+        lambda people: people.view([("inner", PADDED)]),
+        lambda people: np.frombuffer(people.data.cast("B"))[:].view(PERSON)[["id", "mass"]],
+        lambda people: memoryview(people[["id", "mass"]]),
+    ],
+)
+def test_fields_that_hide_in_what_looks_like_padding_are_kept(view):
+    old, new = np.zeros(3, PERSON), np.ones(3, PERSON)
+    for call in (
+        lambda: cbx.copy([view(old)], [view(new)]),
+        lambda: cbx.copy_indexed([view(old)], [view(new)], [0]),
+        lambda: cbx.Mapping([(view(old), "from")]),
+        lambda: cbx.Mapping([(view(old), "to")]).update("from"),
+    ):
+        with pytest.raises(ValueError, match=r"\[0\].*(outside their fields|read-only)"):
+            call()
+    assert not old["age"].any()
+
+
+def test_records_with_true_padding_are_copied():
+    people = np.ones(3, PERSON)
+    src = people[["id", "mass"]]
+    for dst in np.zeros(6, PADDED)[::2], np.zeros(48, "uint8").view(PADDED), np.zeros_like(src)[:]:
+        cbx.copy(dst, src)
+        assert (dst == src).all()
+
+
+def test_any_ordered_iterable_is_a_list():
+    values, table = {"a": noise(4, seed=1), "b": noise(4, seed=2)}, cbx.empty((2, 4))
+    cbx.copy(iter(table), values.values())
+    found = np.zeros((2, 4), "uint8")
+    cbx.Plan((row for row in found), map(table.__getitem__, [1, 0])).launch()
+    same(found, np.stack([values["b"], values["a"]]))
+    cbx.copy_indexed(found, table, (n for n in (0, 1)), {0: 1, 1: 1}.values())
+    same(found, np.stack([values["b"]] * 2))
+    for unordered in values, {b"abcd"}:
+        with pytest.raises(ValueError, match="dsts is a list and srcs is not"):
+            cbx.copy(list(table), unordered)
+
+
+def test_an_error_is_one_line():
+    class Broken:
+        def __dlpack__(self, **keywords):
+            raise RuntimeError("the cause\nframe #0\nframe #1")
+
+    with pytest.raises(ValueError, match=r"\Asrc: the cause\Z"):
+        cbx.copy(FOUR, Broken())

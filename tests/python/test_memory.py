@@ -3,6 +3,7 @@
 import gc
 import mmap
 import weakref
+from types import SimpleNamespace
 
 import cbx
 import numpy as np
@@ -73,6 +74,17 @@ def test_executors_use_their_own_memory():
         cbx.can_use("gpu", b"abcd")
 
 
+@pytest.mark.parametrize(
+    "spell", [int, np.int64, "cuda:{}".format, lambda n: SimpleNamespace(id=n)]
+)
+def test_devices_are_named_as_the_frameworks_name_them(spell):
+    last = cbx.device_count() - 1
+    assert cbx.empty(1, device=spell(last)).device == cbx.Stream(spell(last)).device == last
+    assert cbx.capabilities(spell(last)) == cbx.capabilities(last)
+    assert cbx.can_use_space(spell(last), "device", spell(last)) == "native"
+    assert cbx.empty(1, device="cuda").device == cbx.current_device()
+
+
 def test_from_address():
     values = noise((4, 4), "int32")
     memory = placed(values)
@@ -109,6 +121,7 @@ def test_pinning_lasts_as_long_as_its_views():
         (lambda: cbx.empty(1, "real"), ValueError, "dtype is 'real'"),
         (lambda: cbx.empty(1, space="gpu"), ValueError, "space is 'gpu'"),
         (lambda: cbx.empty(1, device=99), ValueError, "device is 99"),
+        (lambda: cbx.empty(1, device="cpu"), ValueError, "device is 'cpu'; give a GPU"),
         (lambda: cbx.empty((2**40, 2**40)), ValueError, "too large"),
         (lambda: cbx.empty(2**62), MemoryError, "cannot allocate"),
         (lambda: cbx.pin(cbx.empty(1)), ValueError, "only host memory"),

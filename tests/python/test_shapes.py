@@ -107,6 +107,35 @@ def test_a_plan_moves_the_data_as_it_is_at_each_launch(step, stream):
         same(fetched(device, where), values[:, ::step])
 
 
+@needs_kernels
+@pytest.mark.parametrize("route", ["async", "kernel"])
+@pytest.mark.parametrize("form", ["strided", "indexed", "plan", "strided plan", "indexed plan"])
+def test_an_explanation_names_the_route_that_the_copy_takes(form, route):
+    dst, src = placed(np.zeros((8, 32), "uint8")), placed(noise((8, 32)), "pinned")
+    arguments = (dst[::2], src[::2]) if "strided" in form else (dst, src)
+    indices = ([5, 1], [0, 2]) if "indexed" in form else ()
+    if "plan" in form:
+        plan = (cbx.IndexedPlan if indices else cbx.Plan)(*arguments, route=route)
+        calls, arguments, options = (plan.explain, plan.launch), indices, {}
+    else:
+        calls = (cbx.explain_indexed, cbx.copy_indexed) if indices else (cbx.explain, cbx.copy)
+        arguments, options = arguments + indices, {"route": route}
+    text = calls[0](*arguments, **options)
+    assert not fetched(dst).any()
+    assert calls[1](*arguments, **options).routes == {route}
+    assert [each for each in ("async", "kernel") if f"{each}:" in text] == [route]
+
+
+def test_an_explanation_refuses_what_the_copy_would():
+    dst, plan = cbx.empty((4, 6)), cbx.IndexedPlan(cbx.empty((4, 6)), BLOCKS)
+    for explain in plan.explain, lambda indices: cbx.explain_indexed(dst, BLOCKS, indices):
+        with pytest.raises(cbx.InvalidArgumentError, match="9"):
+            explain([9])
+    plan.close()
+    with pytest.raises(ValueError, match="closed"):
+        plan.explain([0])
+
+
 def test_a_plan_holds_its_arrays_until_it_is_closed():
     src, dst = noise(8), cbx.empty(8)
     alive = weakref.ref(src)

@@ -1,19 +1,17 @@
-"""Which stream a copy takes, and how long its memory lives."""
+"""Which stream a copy takes, and which others it is ordered with."""
 
 import contextlib
-import gc
-import sys
 import threading
-import time
-import weakref
 from types import SimpleNamespace
 
 import cbx
 import numpy as np
 import pytest
-from fakes import FakeCuPy, FakeTorch, OnlyCudaInterface, OnlyDLPack
+from fakes import OnlyCudaInterface, OnlyDLPack
 from support import (
-    ROOT,
+    VALUES,
+    alias,
+    blank,
     captured,
     eventually,
     fetched,
@@ -21,28 +19,10 @@ from support import (
     in_context,
     noise,
     placed,
-    run_python,
     same,
 )
 
 pytestmark = pytest.mark.on("stand_in", "gpu")
-VALUES = noise(64)
-
-
-@pytest.fixture(params=[True, False], ids=["exchange", "capsules"])
-def torch(request, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", FakeTorch(request.param))
-    return sys.modules["torch"]
-
-
-@pytest.fixture
-def cupy(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", FakeCuPy())
-    return sys.modules["cupy"]
-
-
-def blank(space="pinned", device=None):
-    return placed(np.zeros_like(VALUES), space, device)
 
 
 def assert_queued_in(handle, src, device=0, **options):
@@ -53,7 +33,7 @@ def assert_queued_in(handle, src, device=0, **options):
         for each in range(cbx.device_count()):
             if (handle, device) != (0, each):
                 with in_context(each):
-                    cbx.synchronize()
+                    cbx.synchronize(0)
         assert not np.asarray(dst).any()
     with in_context(device):
         cbx.synchronize(handle)
@@ -78,20 +58,6 @@ def test_the_current_stream(torch, cupy, stream):
     torch.streams[0] = cupy.streams[0] = stream.handle
     assert_queued_in(stream.handle, torch.Tensor(placed(VALUES)))
     assert_queued_in(stream.handle, cupy.ndarray(placed(VALUES)))
-
-
-def test_a_plan_follows_the_current_stream_and_holds_its_memory(torch, stream):
-    dst, src = torch.Tensor(blank("device")), VALUES.copy()
-    alive, plan = weakref.ref(src), cbx.Plan(dst, src, order="stream")
-    torch.streams[0] = stream.handle
-    with gate(stream.handle):
-        plan.launch()
-        del plan, src
-        cbx.synchronize()
-        assert alive() is not None
-        assert not fetched(dst.storage).any()
-    eventually(lambda: alive() is None)
-    same(fetched(dst.storage), VALUES)
 
 
 def test_a_given_stream_beats_the_current_one(torch, stream):
@@ -120,8 +86,14 @@ def test_arrays_on_a_device_that_is_not_current(torch):
     there, far = placed(VALUES, device=1), cbx.Stream(device=1)
     assert (there.device, far.device) == (1, 1)
     with in_context(0):
-        assert_queued_in(0, torch.Tensor(there), device=1)
-        assert_queued_in(0, there, device=1)
+        for src in torch.Tensor(there), there:
+            dst = np.zeros_like(VALUES)
+            with gate(0, device=1):
+                cbx.copy(dst, src, order="stream")
+                cbx.synchronize(0)
+                assert not dst.any()
+            cbx.synchronize()
+            same(dst, VALUES)
         assert_queued_in(far.handle, there, device=1, stream=far)
         assert cbx.current_device() == 0
 
@@ -141,79 +113,6 @@ def fetched_from(src, stream):
     return found
 
 
-@pytest.mark.parametrize("planned", [False, True])
-def test_memory_lives_until_the_stream_has_passed_and_no_longer(planned, stream):
-    dst, src, memory = blank("device"), VALUES.copy(), cbx.empty(1)
-    alive = weakref.ref(src)
-    with gate(stream.handle):
-        if planned:
-            cbx.Plan(dst, src, order="stream").launch(stream=stream)
-        else:
-            cbx.copy([dst], [src], stream=stream, order="stream")
-        del src
-        cbx.copy(memory, b"x")
-        time.sleep(0.06)
-        assert alive() is not None
-    eventually(lambda: alive() is None)  # with no further call
-    same(fetched(dst), VALUES)
-
-
-def test_memory_is_let_go_after_the_watcher_has_rested(torch, stream):
-    dst, torch.streams[0] = torch.Tensor(blank("device")), stream.handle
-    for _ in range(2):
-        src = VALUES.copy()
-        alive = weakref.ref(src)
-        with gate(stream.handle):
-            cbx.copy(dst, src, order="stream")
-            del src
-            assert alive() is not None
-        eventually(lambda alive=alive: alive() is None)
-        time.sleep(0.1)
-
-
-@pytest.mark.parametrize("given", [False, True], ids=["current", "given"])
-def test_a_refused_copy_holds_nothing(given, torch, stream):
-    dst, src = torch.Tensor(blank("device")), bytearray(VALUES)
-    torch.streams[0] = stream.handle
-    with gate(stream.handle):
-        with pytest.raises(cbx.InvalidArgumentError, match="overlap"):
-            cbx.copy([dst, dst], [src, src], stream=stream if given else None, check=True)
-        gc.collect()
-        src.clear()
-
-
-def test_a_held_stream_does_not_delay_anothers_memory(stream):
-    dst, other_dst, pinned, src = blank("device"), blank("device"), blank(), VALUES.copy()
-    alive = weakref.ref(src)
-    with gate(stream.handle):
-        cbx.copy(dst, pinned, stream=stream)
-        cbx.copy(other_dst, src, stream=cbx.Stream())
-        del src
-        eventually(lambda: alive() is None)
-
-
-def test_a_buffer_cannot_be_resized_in_flight(stream):
-    dst, src = blank("device"), bytearray(VALUES)
-    with gate(stream.handle):
-        cbx.copy(dst, src, stream=stream, order="stream")
-        with pytest.raises(BufferError):
-            src.clear()
-
-
-@pytest.mark.parametrize("call", [cbx.copy, cbx.Plan])
-def test_storages_are_held_though_their_tensors_take_others(call, torch, stream):
-    memory, dsts = cbx.empty((300, 8)), list(cbx.empty((300, 8), space="pinned"))
-    tensors = [torch.Tensor(row) for row in memory]
-    alive = [weakref.ref(tensor.storage) for tensor in tensors]
-    with gate(stream.handle):
-        made = call(dsts, tensors, stream=stream)
-        for tensor in tensors:
-            tensor.storage = tensor.lent = None
-        assert all(each() is not None for each in alive)
-    del made
-    eventually(lambda: all(each() is None for each in alive))
-
-
 @pytest.mark.parametrize("busy", [False, True])
 def test_a_pinned_array_among_pageable_ones_keeps_its_order(busy, stream):
     device, pinned, table = placed(VALUES), blank(), cbx.empty((101, 64))
@@ -228,25 +127,6 @@ def test_a_pinned_array_among_pageable_ones_keeps_its_order(busy, stream):
     cbx.copy(hosts, list(table), stream=stream)
     stream.synchronize()
     same(np.asarray(pinned), VALUES)
-
-
-def test_tensors_that_are_refused(torch):
-    plain, tensor = cbx.empty(4, "complex64"), torch.Tensor(cbx.empty(4, "complex64"))
-    tensor.requires_grad = True
-    cbx.copy(plain, tensor)
-    with pytest.raises(ValueError, match=r"dst: it requires grad"):
-        cbx.copy(tensor, plain)
-    torch.grad_enabled = False
-    cbx.copy(tensor, plain)
-    tensor.freed = True
-    with pytest.raises(ValueError, match="src: its storage has been freed"):
-        cbx.copy(plain, tensor)
-    tensor.conj = True
-    with pytest.raises(ValueError, match=r"src: its conjugate or negative bit"):
-        cbx.copy(plain, tensor)
-    wrapper = type("Wrapper", (torch.Tensor,), {"__torch_dispatch__": print})
-    with pytest.raises(TypeError, match="src: a Wrapper has no memory of its own"):
-        cbx.copy(plain, wrapper(plain))
 
 
 def test_a_host_copy_follows_its_stream_and_is_finished_on_return(stream):
@@ -276,60 +156,179 @@ def test_capture(stream):
         same(np.asarray(dst), noise(64, seed=seed))
 
 
-def test_exit_and_fork_with_work_in_flight():
-    done = run_python(
-        "-Wignore::DeprecationWarning",
-        "-c",
-        """
-import os, sys, cbx
-stream, device = cbx.Stream(), cbx.empty(1 << 22)
-plan, mapping = cbx.Plan(device, bytes(1 << 22)), cbx.Mapping([(bytearray(8), "to")])
-cbx.copy(bytearray(1 << 22), device, stream=stream, order="stream")
-if os.fork() == 0:
-    del plan, mapping, stream
-    try:
-        cbx.copy(device[:1], b"x")
-    except cbx.UnsupportedError as error:
-        print("forked" in str(error), flush=True)
-    os._exit(0)
-os.wait()
-cbx.copy(bytearray(1 << 22), device, stream=stream, order="stream")
-""",
-    )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
+def is_idle(handle, device=0):
+    with in_context(device):
+        return cbx._core.stream_done(handle)
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "cbx.copy(device, host, stream=stream)",
-        "cbx.copy(rows[:4], rows[4:], stream=stream)",
-        "cbx.copy([Slow(row) for row in rows], host_rows, stream=stream)",
-        "cbx.copy(tensor, host)",
-        "cbx.copy(device, host[1:])",
-    ],
-    ids=["in_the_library", "reading", "finalizing", "current_stream", "refused"],
-)
-def test_exit_while_daemon_threads_copy(step):
-    program = f"""
-import contextlib, sys, threading, time, cbx, fakes
-sys.modules["torch"] = torch = fakes.FakeTorch(exchange=False)
-stream, device, host = cbx.Stream(), cbx.empty(64), bytes(64)
-rows, host_rows, tensor = list(cbx.empty((8, 64))), [host] * 8, torch.Tensor(device)
+def test_synchronize_waits_for_this_threads_unnamed_copies(torch, stream):
+    dst, src, torch.streams[0] = blank(), torch.Tensor(placed(VALUES)), stream.handle
+    seen = []
 
-class Slow(fakes.OnlyCudaInterface):
-    def __del__(self, sleep=time.sleep):
-        sleep(0.001)
+    def copy_and_wait():
+        cbx.copy(dst, src)
+        cbx.synchronize()
+        seen.append(np.array(dst))
 
-def copy():
-    while True:
-        with contextlib.suppress(cbx.InvalidArgumentError):
-            {step}
+    copier = threading.Thread(target=copy_and_wait)
+    with gate(stream.handle):
+        copier.start()
+        copier.join(0.05)
+        assert copier.is_alive()
+        cbx.copy(dst[:0], src.storage[:0], stream=stream)
+        cbx.synchronize()  # Neither another thread's copy nor a named one holds this up.
+    copier.join()
+    same(seen[0], VALUES)
 
-sys.setswitchinterval(1e-6)
-for _ in range(16):
-    threading.Thread(target=copy, daemon=True).start()
-time.sleep(0.1)
-"""
-    done = run_python("-c", program, cwd=ROOT / "tests" / "python")
-    assert (done.returncode, done.stderr) == (0, "")
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("space", ["device", "pinned"])
+def test_an_array_remembers_its_copies(space, named, torch, stream):
+    array, dst, src = blank(space), blank("device"), torch.Tensor(placed(VALUES), own=True)
+    with gate(stream.handle):
+        torch.streams[0] = 0 if named else stream.handle
+        cbx.copy(array[:], src, stream=stream if named else None)
+        torch.streams[0] = 0
+        cbx.copy(dst, array[:])
+        assert not is_idle(0)
+    same(fetched(dst), VALUES)
+
+
+def test_a_named_stream_waits_for_no_other(torch, stream):
+    array, other, src = blank("device"), cbx.Stream(), placed(VALUES)
+    torch.streams[0] = other.handle
+    with gate(other.handle):
+        cbx.copy(array[:32], src[:32], stream=other)
+        cbx.copy(array[32:], src[32:], stream=stream)
+        stream.synchronize()
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy"])
+@pytest.mark.parametrize("wrap", [lambda array: array, np.asarray], ids=["cbx", "numpy"])
+def test_memory_of_no_framework_follows_them_all(framework, wrap, torch, cupy, stream):
+    pinned, dst, src = blank(), blank("device"), placed(VALUES)
+    {"torch": torch, "cupy": cupy}[framework].streams[0] = stream.handle
+    with gate(stream.handle):
+        cbx.copy(alias(pinned), src, stream=stream)
+        cbx.copy(dst, wrap(pinned))
+        assert not is_idle(0)
+    same(fetched(dst), VALUES)
+    with gate(0):
+        cbx.copy(dst, wrap(pinned))
+        assert not stream.done()
+
+
+@pytest.mark.parametrize("default", [False, True])
+def test_a_pinned_tensor_follows_torchs_stream(default, torch, cupy, stream):
+    pinned, memory, src, other = blank(), blank("device"), placed(VALUES), cbx.Stream()
+    busy = torch.streams[0] = 0 if default else stream.handle
+    cupy.streams[0] = other.handle
+    with gate(busy):
+        cbx.copy(alias(pinned), src, stream=busy)
+        cbx.copy(cupy.ndarray(memory, "Memory"), torch.Tensor(pinned, own=True))
+        assert not other.done()
+    same(fetched(memory, other), VALUES)
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_an_idle_frameworks_default_stream_is_not_joined(pinned, torch, cupy, stream):
+    memory, torch.streams[0] = blank("device"), stream.handle
+    src = torch.Tensor(placed(VALUES, "pinned"), own=True) if pinned else VALUES
+    cbx.copy(torch.Tensor(memory, own=True), src)
+    with gate(0):
+        cbx.copy(torch.Tensor(memory, own=True), src)
+        stream.synchronize()
+    same(fetched(memory), VALUES)
+
+
+def test_an_imported_tensor_follows_the_default_stream_of_its_maker(torch, cupy, stream):
+    src, dst, torch.streams[0] = torch.Tensor(placed(VALUES)), blank("device"), stream.handle
+    with gate(0):
+        cbx.copy(torch.Tensor(dst, own=True), src)
+        assert not stream.done()
+
+
+@pytest.mark.on("stand_in")
+def test_pinned_memory_follows_the_stream_of_another_device(torch):
+    pinned, far, src = blank(), blank("device", 1), placed(VALUES)
+    with in_context(0), gate(0):
+        cbx.copy(alias(pinned), src, stream=0)
+        cbx.copy(torch.Tensor(far, own=True), torch.Tensor(pinned, own=True))
+        assert not is_idle(0, 1)
+    same(fetched(far), VALUES)
+
+
+@pytest.mark.parametrize("consumer", ["default", "other", "interface"])
+def test_an_export_waits_for_the_arrays_copies(consumer, stream):
+    array, src, other = blank("device"), placed(VALUES), cbx.Stream()
+    with gate(stream.handle):
+        cbx.copy(array, src, stream=stream)
+        array.__dlpack__(stream=-1)
+        assert is_idle(0) and other.done()
+        if consumer == "interface":
+            handle = array.__cuda_array_interface__["stream"]
+        else:
+            handle = other.handle if consumer == "other" else None
+            array.__dlpack__(stream=handle)
+        assert not is_idle(handle or 0)
+    same(fetched(alias(array), handle or 0), VALUES)
+
+
+def test_a_plan_tells_producers_the_stream_at_each_launch():
+    src = OnlyDLPack(placed(VALUES))
+    plan = cbx.Plan(blank("device"), src)
+    src.told.clear()
+    plan.launch()
+    assert src.told == [1]
+
+
+def test_the_cuda_interface_of_host_memory_counts(stream):
+    class Mapped(np.ndarray):
+        __cuda_array_interface__ = property(lambda self: {"stream": stream.handle})
+
+    pinned, dst = placed(VALUES, "pinned"), blank("device")
+    described = {**pinned.__array_interface__, "stream": stream.handle}
+    for src in np.asarray(pinned).view(Mapped), SimpleNamespace(__cuda_array_interface__=described):
+        with gate(stream.handle):
+            cbx.copy(dst, src)
+            assert not is_idle(0)
+        same(fetched(dst), VALUES)
+
+
+@pytest.mark.on("stand_in")
+@pytest.mark.parametrize("wrap", [OnlyDLPack, lambda array: OnlyCudaInterface(array, 1)])
+def test_a_producers_default_stream_is_that_of_its_own_device(wrap):
+    near, far = blank("device"), wrap(placed(VALUES, device=1))
+    with in_context(0), gate(0, device=1):
+        cbx.copy(near, far)
+        assert not is_idle(0)
+    same(fetched(near), VALUES)
+
+
+def test_a_mappings_arrays_follow_its_stream_and_it_follows_them(stream):
+    values, seen, other = np.zeros_like(VALUES), blank("device"), cbx.Stream()
+    variable, src = cbx.Variable(values, "from", "deferred"), placed(VALUES)
+    cbx.Mapping([variable], stream=stream).unmap()
+    mapping = cbx.Mapping([variable], stream=stream)
+    with gate(stream.handle):
+        cbx.copy(alias(mapping.arrays[0]), src, stream=stream)  # as a kernel would
+        cbx.copy(seen, mapping.arrays[0])
+        assert not is_idle(0)
+    same(fetched(seen), VALUES)
+    stream.synchronize()
+    with gate(other.handle):
+        cbx.copy(mapping.arrays[0][::-1], src, stream=other)
+        mapping.unmap()
+        assert not stream.done()
+    stream.synchronize()
+    same(values, VALUES[::-1])
+
+
+@pytest.mark.parametrize("end", [cbx.Mapping.unmap, cbx.Mapping.discard])
+def test_a_mapping_ends_after_the_work_in_the_current_stream(end, torch, stream):
+    mapping = cbx.Mapping([(VALUES, "to")])
+    cbx.synchronize()
+    torch.streams[0] = stream.handle
+    with gate(stream.handle):
+        end(mapping)
+        assert not is_idle(0)

@@ -1,25 +1,28 @@
-"""The real torch, on a GPU."""
+"""The real torch, on a GPU. with_cpu_torch.py has what needs none."""
 
+import gc
+import os
 import runpy
 
 import cbx
 import numpy as np
 import pytest
 import torch
-from cbx import _readers
-from support import ROOT, eventually, gate, noise, same
-from torch.utils._python_dispatch import TorchDispatchMode
+from support import ROOT, eventually, fetched, gate, noise, placed, run_python, same
+
+MIB = 1 << 20
 
 
-@pytest.fixture(autouse=True, params=["exchange", "capsules"])
-def reading(request, monkeypatch):
-    """Also reads tensors as it must before torch 2.10."""
+@pytest.fixture(autouse=True)
+def gpu(reading):
     if not torch.cuda.is_available():
         pytest.exit("skipped: torch sees no GPU", 77)
-    if request.param == "capsules":
-        monkeypatch.setattr(torch.Tensor, "__dlpack_c_exchange_api__", None, raising=False)
-    _readers.reader_for.cache_clear()
     cbx.warm_up()
+
+
+def stall():
+    """Keeps the current stream busy for some tens of milliseconds."""
+    torch.cuda._sleep(5 * 10**7)
 
 
 @pytest.mark.parametrize("pinned", [False, True])
@@ -73,8 +76,7 @@ def test_the_caching_allocators_do_not_reuse_memory_in_flight(swap):
         others = [torch.empty_like(dsts[0]) for _ in range(4)]
         others += [torch.empty(1 << 16, pin_memory=True) for _ in range(4)]
         assert not addresses & {each.data_ptr() for each in others}
-        held = torch.cuda.memory_allocated()
-    eventually(lambda: torch.cuda.memory_allocated() == held - dsts[0].nbytes)
+    side.synchronize()
     assert all(each.all() for each in dsts)
 
 
@@ -103,65 +105,6 @@ def test_indexed_blocks_with_indices_from_a_kernel():
         assert torch.equal(spill, cache[chosen].cpu())
 
 
-def freed_view():
-    whole = torch.ones(8, device="cuda")
-    view = whole[4:]
-    whole.untyped_storage().resize_(0)
-    return view
-
-
-@pytest.mark.parametrize(
-    ("make", "message"),
-    [
-        (freed_view, "storage has been freed"),
-        (lambda: torch.ones(4, dtype=torch.complex64).conj(), "conjugate or negative"),
-        (lambda: torch.ones(4, dtype=torch.complex64).conj().imag, "conjugate or negative"),
-        (lambda: torch.ones(1, dtype=torch.complex64).conj().imag, "conjugate or negative"),
-        (lambda: torch.ones(4).to_sparse(), ""),
-        (lambda: torch.ones(4, device="meta"), ""),
-        (lambda: torch.ones(4, requires_grad=True), "requires grad"),
-        (lambda: torch.ones(8, requires_grad=True)[4:], "requires grad"),
-        (lambda: torch.ones(4, requires_grad=True) * 2, "requires grad"),
-        (lambda: torch.nn.Parameter(torch.ones(4, device="cuda")), "requires grad"),
-        (lambda: torch.ones(4).half(), "has type float16"),
-    ],
-)
-def test_refusals(make, message):
-    with pytest.raises(cbx.InvalidArgumentError, match=rf"dsts\[1\].*{message}"):
-        cbx.copy([torch.ones(4), make()], [torch.ones(4), torch.ones(4)])
-
-
-def test_a_long_list_follows_each_tensors_requires_grad():
-    dsts, srcs = [torch.zeros(4, device="cuda") for _ in range(99)], list(torch.rand(99, 4))
-    dsts[70].requires_grad_()
-    with pytest.raises(cbx.InvalidArgumentError, match=r"dsts\[70\]: it requires grad"):
-        cbx.copy(dsts, srcs)
-    dsts[70].requires_grad_(False)
-    srcs[50] = srcs[50].numpy()
-    cbx.copy(dsts, srcs)
-    same(torch.stack(dsts).cpu().numpy(), np.stack(srcs))
-
-
-def test_the_first_copy_shows_a_dispatch_mode_no_operator():
-    class Recording(TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-            seen.append(operator)
-            return operator(*args, **kwargs or {})
-
-    seen, dst, src = [], torch.zeros(4, device="cuda"), torch.ones(4)
-    with Recording():
-        cbx.copy(dst, src)
-    assert seen == []
-    assert dst.all()
-
-
-def test_parameters_under_no_grad():
-    weight = torch.nn.Parameter(torch.zeros(4, device="cuda"))
-    with torch.no_grad():
-        cbx.copy(weight, torch.ones(4, requires_grad=True))
-    assert weight.sum().item() == 4
-
-
 def test_torch_computes_on_cbxs_arrays():
     array = cbx.empty((4, 6), torch.bfloat16)
     view = torch.from_dlpack(array[:, ::2])
@@ -174,3 +117,142 @@ def test_torch_computes_on_cbxs_arrays():
 
 def test_the_example():
     runpy.run_path(str(ROOT / "docs" / "examples" / "python_torch.py"))
+
+
+def by_plan(dst, src):
+    cbx.Plan(dst, src).launch()
+
+
+def by_index(dst, src):
+    cbx.copy_indexed(dst.view(1, -1), src.view(1, -1), [0])
+
+
+@pytest.mark.parametrize("copy", [cbx.copy, by_plan, by_index])
+@pytest.mark.parametrize(("size", "side"), [(128, False), (128, True), (5, False)])
+def test_offloading_takes_no_more_memory_than_in_torch(size, side, copy):
+    pinned = torch.ones(size * MIB, dtype=torch.uint8).pin_memory()
+
+    def peak_of(copy):
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        total = 0
+        stall()
+        for _ in range(64):
+            layer = torch.empty_like(pinned, device="cuda")
+            copy(layer, pinned)
+            total += layer[::MIB].sum()
+            del layer
+        assert total.item() == 64 * size
+        return torch.cuda.max_memory_reserved()
+
+    with torch.cuda.stream(torch.cuda.Stream() if side else None):
+        torchs = peak_of(lambda dst, src: dst.copy_(src, non_blocking=True))
+        assert peak_of(copy) <= torchs + 64 * MIB
+
+
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize("kind", ["own", "imported", "external stream", "cbx's stream"])
+def test_a_dropped_tensor_is_not_overwritten_in_flight(kind, planned, stream):
+    side = {
+        "external stream": torch.cuda.ExternalStream(stream.handle),
+        "cbx's stream": stream,
+    }.get(kind, torch.cuda.Stream())
+    src, dst = torch.ones(8 * MIB, device="cuda"), torch.zeros(8 * MIB).pin_memory()
+    if kind == "imported":
+        src = torch.from_dlpack(src)
+    torch.empty_like(src).fill_(7)  # Loading a kernel would wait.
+    cbx.synchronize()
+    gc.collect()
+    before = torch.cuda.memory_allocated()
+    with gate(cbx._streams.place_of(side).stream):
+        cbx.Plan(dst, src).launch(stream=side) if planned else cbx.copy(dst, src, stream=side)
+        del src
+        assert (torch.cuda.memory_allocated() < before) == (kind == "own")
+        others = [torch.empty(8 * MIB, device="cuda").fill_(7) for _ in range(4)]
+        torch.cuda.default_stream().synchronize()
+        del others
+    cbx.synchronize(side)
+    assert (dst == 1).all()
+    eventually(lambda: torch.cuda.memory_allocated() < before)
+
+
+def test_synchronize_waits_for_a_copy_in_the_current_stream():
+    src, dst = torch.ones(99).cuda(), torch.zeros(99).pin_memory()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        stall()
+        cbx.copy(dst, src)
+        cbx.synchronize()
+    assert dst.all()
+
+
+@pytest.mark.parametrize("reader", ["inside", "outside", "dlpack", "interface"])
+def test_cbxs_array_is_read_after_it_was_written(reader):
+    array, src = placed(np.zeros(99, "float32")), torch.ones(99).cuda()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        stall()
+        cbx.copy(array, src)
+        if reader == "inside":
+            assert fetched(array).all()
+    if reader == "dlpack":
+        with torch.cuda.stream(torch.cuda.Stream()):
+            assert torch.from_dlpack(array).cpu().all()
+    elif reader == "interface":
+        assert torch.as_tensor(array, device="cuda").cpu().all()
+    assert fetched(array).all()
+
+
+def test_a_mapping_follows_torchs_work_on_its_arrays():
+    values = np.ones(99, "float32")
+    with torch.cuda.stream(torch.cuda.Stream()), cbx.Mapping([(values, "tofrom")]) as mapping:
+        view = torch.from_dlpack(mapping.arrays[0]).mul_(2)
+        stall()
+        view.mul_(2)
+    assert (values == 4).all()
+
+
+def test_an_accelerator_stream():
+    side, src, dst = (
+        torch.Stream(device="cuda"),
+        torch.ones(99).cuda(),
+        torch.zeros(99).pin_memory(),
+    )
+    torch.cuda.synchronize()
+    with side:
+        given, handle = torch.accelerator.current_stream(), torch.cuda.current_stream().cuda_stream
+    with gate(handle):
+        cbx.copy(dst, src, stream=given)
+        cbx.synchronize()
+        assert not dst.any()
+    given.synchronize()
+    assert dst.all()
+
+
+@pytest.mark.parametrize("reading", ["records"], indirect=True)
+def test_with_cudas_own_allocator():
+    program = """
+import cbx, torch
+x, out = torch.ones(1000, device="cuda"), torch.zeros(1000).pin_memory()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    y = x * 2
+plan = cbx.Plan(out, y)
+graph.replay()
+plan.launch()
+cbx.synchronize()
+assert (out == 2).all()
+
+side, src = torch.cuda.Stream(), x * 3
+torch.cuda.synchronize()
+with torch.cuda.stream(side):
+    torch.cuda._sleep(10**8)
+    cbx.copy(out, src)
+del src
+other = x * 4
+cbx.synchronize()
+assert (out == 3).all()
+"""
+    settings = {**os.environ, "PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    done = run_python("-c", program, env=settings)
+    assert done.returncode == 0, done.stderr

@@ -7,10 +7,11 @@ with DLPack or the buffer protocol. With no GPU everything runs on the host.
 from ._library import version as __version__
 
 # isort: split
+from . import _readers  # noqa: F401  (the extension looks it up by name)
 from ._array import Array, empty, pin
 from ._constants import Access, Kind, Mode, Order, Route, Space
-from ._copy import copy, copy_device_list, copy_indexed, explain
-from ._devices import Capabilities, capabilities, current_device, device_count
+from ._copy import copy, copy_device_list, copy_indexed, explain, explain_indexed
+from ._devices import Capabilities, DeviceLike, capabilities, current_device, device_count
 from ._errors import (
     Error,
     InvalidArgumentError,
@@ -33,6 +34,7 @@ __all__ = [
     "ArrayLike",
     "Capabilities",
     "Counters",
+    "DeviceLike",
     "Error",
     "IndexedPlan",
     "InvalidArgumentError",
@@ -67,6 +69,7 @@ __all__ = [
     "device_count",
     "empty",
     "explain",
+    "explain_indexed",
     "get_setting",
     "pin",
     "set_setting",

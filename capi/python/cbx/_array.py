@@ -10,11 +10,12 @@ from typing import Any, SupportsIndex
 
 from . import _core, _flight
 from ._constants import MAX_RANK, SPACES, Space
-from ._devices import on_device, on_host_back_end
+from ._devices import DeviceLike, on_device
+from ._eager import eager
 from ._errors import refusal
-from ._layout import DTYPES, ON_HOST, TYPESTRS, ArrayLike, Layout, add_dense
+from ._layout import DTYPES, ON_HOST, TYPESTRS, ArrayLike, Description, Layout, add_dense
 from ._owned import Owned
-from ._streams import LEGACY_STREAM, order_streams
+from ._streams import LEGACY_STREAM, Place, place_of
 
 Shape = int | Sequence[int]
 Index = SupportsIndex | slice | EllipsisType
@@ -26,15 +27,25 @@ class Array:
     """A strided view of memory, from `empty`, `pin`, `Array.from_address` or a `Mapping`.
 
     It can be sliced and copied. To compute, pass it to `numpy.asarray`, `torch.from_dlpack` or
-    `cupy.asarray`, which share its memory. It has no current stream of its own.
+    `cupy.asarray`, which share its memory. It remembers the copies that are still using it, so
+    that such a view, and a copy that names no stream, come after them.
     """
 
-    __slots__ = ("__weakref__", "_layout", "_owner", "_space")
+    __slots__ = ("__weakref__", "_layout", "_owner", "_plain", "_space", "_usage")
 
-    def __init__(self, layout: Layout, space: Space, owner: object) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        space: Space,
+        owner: object,
+        usage: _core.Usage | None = None,
+        plain: bool = False,
+    ) -> None:
         self._layout = layout
         self._space = space
         self._owner = owner
+        self._usage = _core.Usage() if usage is None else usage
+        self._plain = plain  # it lies within device memory that cbx allocated
 
     @staticmethod
     def from_address(
@@ -55,12 +66,29 @@ class Array:
                 raise refusal(f"strides {tuple(strides)} do not fit shape {layout.shape}")
             layout = layout._replace(strides=tuple(map(operator.index, strides)))
         space, device = _core.pointer_space(address)
-        return Array(layout._replace(device=device), SPACES.words[space], owner)
+        usage = owner._usage if isinstance(owner, Array) else None
+        return Array(layout._replace(device=device), SPACES.words[space], owner, usage)
 
     def _live_layout(self) -> Layout:
-        if isinstance(self._owner, Owned) and not self._owner.handle and self._layout.address:
+        if self._usage.ended and self._layout.address:
             raise refusal("the mapping that held this array has ended")
         return self._layout
+
+    def _describe(self, written: bool) -> Description:
+        return (*self._live_layout(), self._plain, self._usage)
+
+    def _lend_to(self, stream: int) -> None:
+        """Has another library's stream wait for the work so far on this array."""
+        consumer = place_of(stream, self._layout.device)
+        _core.order_places(Place(0, self._layout.device), consumer)
+        if self._usage.home is not None:
+            _core.order_places(self._usage.home, consumer)
+        self._usage.order_before(consumer)
+
+    def _lent_address(self) -> int:
+        if self._usage.base is not None:
+            self._usage.base.verify()
+        return self.address
 
     @property
     def address(self) -> int:
@@ -133,17 +161,17 @@ class Array:
         layout = self._layout._replace(
             address=address if self.address else 0, shape=tuple(shape), strides=tuple(strides)
         )
-        return Array(layout, self._space, self._owner)
+        return Array(layout, self._space, self._owner, self._usage, self._plain)
 
     def _on_real_gpu(self) -> bool:
-        return self.device is not None and not on_host_back_end()
+        return self.device is not None and not _core.on_host_back_end()
 
     def _interface(self) -> dict[str, Any]:
         if self.dtype not in TYPESTRS:
             raise AttributeError(f"the array interfaces have no name for {self.dtype}")
         return {
             "version": 3,
-            "data": (self.address, self._layout.read_only),
+            "data": (self._lent_address(), self._layout.read_only),
             "typestr": TYPESTRS[self.dtype],
             "shape": self.shape,
             "strides": self.strides,
@@ -163,7 +191,9 @@ class Array:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if not self._on_real_gpu():
             raise AttributeError("host memory has no CUDA interface")
-        return {**self._interface(), "stream": LEGACY_STREAM}
+        interface = self._interface()
+        self._lend_to(LEGACY_STREAM)
+        return {**interface, "stream": LEGACY_STREAM}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (_DLPACK_CUDA, self._layout.device) if self._on_real_gpu() else (_DLPACK_CPU, 0)
@@ -171,14 +201,13 @@ class Array:
     def __dlpack__(self, *, stream: int | None = None, **keywords: Any) -> Any:
         if self.dtype not in DTYPES or any(step % self.itemsize for step in self.strides):
             raise BufferError(f"DLPack cannot describe {self.dtype} with strides {self.strides}")
-        if stream not in (None, -1) and self._on_real_gpu():
-            order_streams(None, stream, self._layout.device)
+        address = self._lent_address()
+        if stream != -1 and self._on_real_gpu():
+            self._lend_to(stream or LEGACY_STREAM)
         lend = _core.lend_read_only if self._layout.read_only else _core.lend
         strides = tuple(step // self.itemsize for step in self.strides)
         device_type, device = self.__dlpack_device__()
-        lent = lend(
-            self, self.address, DTYPES[self.dtype], self.shape, strides, device_type, device
-        )
+        lent = lend(self, address, DTYPES[self.dtype], self.shape, strides, device_type, device)
         return lent.__dlpack__(**keywords)
 
 
@@ -196,38 +225,46 @@ def _c_order(shape: Shape, dtype: object) -> Layout:
     return Layout(0, name, itemsize, extents, strides, ON_HOST, False)
 
 
+@eager
 def empty(
-    shape: Shape, dtype: object = "uint8", *, space: Space = "device", device: int | None = None
+    shape: Shape,
+    dtype: object = "uint8",
+    *,
+    space: Space = "device",
+    device: DeviceLike | None = None,
 ) -> Array:
     """Allocates an array in C order. `dtype` is a name such as "float32", or NumPy's or torch's.
 
     Freeing it may wait for the whole device, as cudaFree does, so allocate once and slice.
     """
     layout = _c_order(shape, dtype)
-    _flight.held.collect()
+    _flight.catch_up()
     with on_device(device):
         memory = Owned(_core.alloc(layout.nbytes, SPACES.code(space, "space")), _core.free)
         home = _core.device_current() if space in ("device", "managed") else ON_HOST
-    return Array(layout._replace(address=memory.handle, device=home), space, memory)
+    layout = layout._replace(address=memory.handle, device=home)
+    return Array(layout, space, memory, plain=space == "device")
 
 
+def read_to_view(array: ArrayLike, name: str) -> tuple[Layout, _core.Usage]:
+    """Reads a contiguous array for an Array that will view it. The Usage keeps it alive."""
+    held, usage = _core.Operands(), _core.Usage()
+    layout = add_dense(held, array, name, False)
+    held.make_lasting()
+    usage.base = held
+    return layout, usage
+
+
+@eager
 def pin(array: ArrayLike) -> Array:
     """Pins a contiguous host array where it lies, for as long as the result or a view of it lives.
 
     Unpinning may wait for the whole device.
     """
-    held = _core.Operands()
-    layout = add_dense(held, array, "array", False)
+    layout, usage = read_to_view(array, "array")
     if layout.device != ON_HOST:
         raise refusal("array is on a device, and only host memory can be pinned")
     if not layout.nbytes:
-        return Array(layout, "pinned", held)
+        return Array(layout, "pinned", None, usage)
     _core.host_register(layout.address, layout.nbytes)
-    return Array(layout, "pinned", Owned(layout.address, _core.host_unregister, held))
-
-
-def mapping_owners(arrays: object) -> set[Owned]:
-    """The owners of cbx's own arrays among these. That of a mapping can end while it is held."""
-    listed = arrays if isinstance(arrays, list | tuple) else [arrays]
-    owners = (each._owner for each in listed if isinstance(each, Array) and each._layout.address)
-    return {owner for owner in owners if isinstance(owner, Owned)}
+    return Array(layout, "pinned", Owned(layout.address, _core.host_unregister, usage), usage)

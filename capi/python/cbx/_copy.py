@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from . import _core, _flight
+from ._eager import eager
 from ._errors import refusal
 from ._indices import Indices, pack_indices
 from ._layout import ArrayLike, add_dense, add_word
 from ._options import Options, Report, pack_options
-from ._streams import StreamLike
-from ._submit import choose_places, peek, submit, submit_at
+from ._streams import StreamLike, peek
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Arrays = ArrayLike | Sequence[ArrayLike]
+Arrays = ArrayLike | Iterable[ArrayLike]
 
 
+@eager
 def copy(
     dsts: Arrays, srcs: Arrays, *, stream: StreamLike | None = None, **options: Unpack[Options]
 ) -> Report:
@@ -26,25 +27,24 @@ def copy(
 
     The two of a pair have one shape and type, and any strides. No destination may overlap another
     or a source. The copy is queued in `stream`, by default the framework's current one, and the
-    arrays' memory stays alive until the stream has passed it. Pageable memory is finished with on
-    return, and so is a copy with no device memory in it.
+    arrays may be dropped as soon as the call returns. Pageable memory is finished with on return,
+    and so is a copy with no device memory in it.
     """
-    pairs = _core.Pairs(dsts, srcs)
-    packed = pack_options(options, pairs)
-    if stream is None and (report := _flight.held.try_at_home(pairs, pairs.copy, packed)):
-        return report
-    return submit((pairs,), stream, lambda handle: pairs.copy(packed, handle))
+    with _core.Pairs(dsts, srcs) as pairs:
+        return _flight.held.submit((pairs,), stream, pairs.copy, pack_options(options, pairs))
 
 
+@eager
 def explain(
     dsts: Arrays, srcs: Arrays, *, stream: StreamLike | None = None, **options: Unpack[Options]
 ) -> str:
-    """Says in words how `copy` would move contiguous arrays, and copies nothing."""
-    pairs = _core.Pairs(dsts, srcs)
-    packed = pack_options(options, pairs)
-    return peek(pairs, stream, lambda handle: pairs.explain(packed, handle))
+    """Says in words how `copy` would move the arrays, and copies nothing."""
+    with _core.Pairs(dsts, srcs) as pairs:
+        packed = pack_options(options, pairs)
+        return peek((pairs,), stream, lambda handle: pairs.explain(packed, handle))
 
 
+@eager
 def copy_indexed(
     dsts: Arrays,
     srcs: Arrays,
@@ -61,12 +61,35 @@ def copy_indexed(
     on the host are checked and read before return. Those on the device are read in stream order;
     one that is out of range moves nothing and sets `status`, one int32 in device or pinned memory.
     """
-    blocks = _core.Blocks(dsts, srcs)
-    indices = pack_indices(blocks, dst_indices, src_indices, status)
-    packed = pack_options(options, blocks)
-    return submit((blocks,), stream, lambda handle: blocks.copy(indices, packed, handle))
+    with _core.Blocks(dsts, srcs) as blocks, _core.Operands() as numbers:
+        indices = pack_indices(numbers, dst_indices, src_indices, status)
+        return _flight.held.submit(
+            (blocks, numbers),
+            stream,
+            lambda packed, handle: blocks.copy(indices, packed, handle),
+            pack_options(options, blocks),
+        )
 
 
+@eager
+def explain_indexed(
+    dsts: Arrays,
+    srcs: Arrays,
+    dst_indices: Indices = None,
+    src_indices: Indices = None,
+    *,
+    status: ArrayLike | None = None,
+    stream: StreamLike | None = None,
+    **options: Unpack[Options],
+) -> str:
+    """Says in words how `copy_indexed` would move the blocks, and copies nothing."""
+    with _core.Blocks(dsts, srcs) as blocks, _core.Operands() as numbers:
+        indices = pack_indices(numbers, dst_indices, src_indices, status)
+        packed = pack_options(options, blocks)
+        return peek((blocks, numbers), stream, lambda at: blocks.explain(indices, packed, at))
+
+
+@eager
 def copy_device_list(
     chunks: ArrayLike,
     count: ArrayLike | None = None,
@@ -80,21 +103,24 @@ def copy_device_list(
     one 64-bit integer, the number of rows to use. The addresses cannot be checked, and the memory
     that they point to is not kept alive.
     """
-    held = _core.Operands()
-    rows = add_dense(held, chunks, "chunks", False)
-    if (
-        rows.dtype not in ("int64", "uint64")
-        or rows.shape[1:] != (3,)
-        or (rows.shape[0] > 1 and rows.strides != (24, 8))
-    ):
-        raise refusal(
-            "chunks must be rows of three 64-bit integers in C order, "
-            f"not {rows.dtype} of shape {rows.shape} and strides {rows.strides}"
+    with _core.Operands() as held:
+        rows = add_dense(held, chunks, "chunks", False)
+        if (
+            rows.dtype not in ("int64", "uint64")
+            or rows.shape[1:] != (3,)
+            or (rows.shape[0] > 1 and rows.strides != (24, 8))
+        ):
+            raise refusal(
+                "chunks must be rows of three 64-bit integers in C order, "
+                f"not {rows.dtype} of shape {rows.shape} and strides {rows.strides}"
+            )
+        used = add_word(held, count, "count", 8, False)
+        return _flight.held.submit(
+            (held,),
+            stream,
+            lambda packed, at: _core.copy_device_list(
+                rows.address, used, rows.shape[0], packed, at
+            ),
+            pack_options(options, held),
+            finishes=False,
         )
-    used = add_word(held, count, "count", 8, False)
-    packed = pack_options(options, held)
-    return submit_at(
-        choose_places(held.homes(), stream),
-        (held,),
-        lambda handle: _core.copy_device_list(rows.address, used, rows.shape[0], packed, handle),
-    )

@@ -3,12 +3,27 @@
 import contextlib
 import ctypes
 import functools
+import operator
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, SupportsIndex
 
 from . import _core
-from ._constants import ACCESSES, BACKENDS, EXECUTOR_HOST, ROUTES, SPACES, Backend, Route
+from ._constants import BACKENDS, ROUTES, Backend, Route
 from ._errors import STATUSES, error_for, refusal
+
+
+class _TorchDevice(Protocol):
+    @property
+    def type(self) -> str: ...
+
+
+class _CuPyDevice(Protocol):
+    @property
+    def id(self) -> int: ...
+
+
+DeviceLike = SupportsIndex | str | _TorchDevice | _CuPyDevice
 
 
 class Capabilities(NamedTuple):
@@ -36,34 +51,45 @@ def current_device() -> int:
     return _core.device_current()
 
 
-def capabilities(device: int | None = None) -> Capabilities:
+def number_of(device: Any, name: str = "device") -> int:
+    """Takes a number, "cuda", "cuda:1", or a device of torch or CuPy. None is the current one."""
+    if hasattr(given := getattr(device, "id", device), "__index__"):
+        return operator.index(given)
+    if (spelled := re.fullmatch(r"cuda(?::(\d+))?", str(device))) or device is None:
+        return int(spelled[1]) if spelled and spelled[1] else current_device()
+    raise refusal(
+        f"{name} is {device!r}; give a GPU's number, 'cuda:N', or a device of torch or CuPy"
+    )
+
+
+def capabilities(device: DeviceLike | None = None) -> Capabilities:
     """Describes a device, by default the current one."""
-    found = _core.device_capabilities(current_device() if device is None else device)
+    found = _core.device_capabilities(number_of(device))
     return Capabilities(
         BACKENDS.words[found[0]], found[1], ROUTES.words_of_bits(found[2]), *found[3:]
     )
 
 
-@functools.cache
-def on_host_back_end() -> bool:
-    # Unlike the capabilities, this starts no context and loads nothing.
-    return _core.can_use_space(EXECUTOR_HOST, SPACES.codes["device"], 0) != ACCESSES.codes["none"]
+def has_current_context() -> bool:
+    context = ctypes.c_void_p()
+    _call_driver("cuCtxGetCurrent", 4000, ctypes.byref(context))
+    return bool(context.value)
 
 
 _STAY = contextlib.nullcontext()
 
 
-def on_device(device: int | None) -> contextlib.AbstractContextManager[None]:
+def on_device(device: DeviceLike | None) -> contextlib.AbstractContextManager[None]:
     """Makes a device current, unless it is None.
 
     A default stream's handle, and a new event, stream or allocation, belong to the thread's
     context. An array need not, and the C ABI never changes the context, so that is done here.
     """
-    if device is None or device == _core.device_current():
+    if device is None or (number := number_of(device)) == _core.device_current():
         return _STAY
-    if device not in range(count := device_count()):
+    if number not in range(count := device_count()):
         raise refusal(f"device is {device!r}, but the devices are numbered 0 to {count - 1}")
-    return _in_primary_context(device)
+    return _in_primary_context(number)
 
 
 @contextlib.contextmanager

@@ -1,8 +1,9 @@
 """Keeps memory alive until its stream has passed the copies that use it.
 
-A reference is all that it takes: no allocator, caching or not, hands out a block that an array
-holds. References go at the next call, or soon after from a thread, so that the last copy of a phase
-does not hold its arrays for good. A stream callback could not drop them: freeing may call CUDA.
+What cannot be left to a framework's allocator is kept by a reference: no allocator hands out a
+block that an array holds. References go at the next call, or soon after from a thread, so that the
+last copy of a phase does not hold its arrays for good. A stream callback could not drop them:
+freeing may call CUDA.
 """
 
 import atexit
@@ -48,6 +49,12 @@ class _Watcher:
 
 _watcher = _Watcher()
 held = _watcher.held
+
+
+def catch_up() -> None:
+    """Frees whatever is no longer needed."""
+    held.collect()
+    held.retry()
 
 
 def _start_afresh() -> None:

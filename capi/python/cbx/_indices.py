@@ -1,23 +1,27 @@
 """The block numbers of an indexed copy."""
 
 import array
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
 from . import _core
 from ._errors import refusal
 from ._layout import ArrayLike, Layout, add_dense, add_word
 
-Indices = ArrayLike | Sequence[int] | None
+Indices = ArrayLike | Iterable[int] | None
 PackedIndices = tuple[int, int, int, int, int]
 
 
 def pack_indices(
     held: _core.Operands, dst_indices: Indices, src_indices: Indices, status: ArrayLike | None
 ) -> PackedIndices:
-    given = {"dst_indices": dst_indices, "src_indices": src_indices}
+    """`held` must be for these alone, since the copy's order does not apply to them."""
+    held.read_during_call()
+    given: dict[str, Any] = {"dst_indices": dst_indices, "src_indices": src_indices}
+    listed = {name: _core.as_list(indices) for name, indices in given.items()}
     found: dict[str, Layout] = {}
     for name, indices in given.items():
-        if indices is not None and not isinstance(indices, list | tuple | range):
+        if indices is not None and listed[name] is None:
             found[name] = side = add_dense(held, indices, name, False)
             if side.dtype not in ("int32", "int64") or len(side.shape) != 1:
                 raise refusal(
@@ -26,8 +30,8 @@ def pack_indices(
                 )
     # Python's integers take the type of the other side.
     typecode = "i" if any(side.itemsize == 4 for side in found.values()) else "q"
-    for name, indices in given.items():
-        if isinstance(indices, list | tuple | range):
+    for name, indices in listed.items():
+        if indices is not None:
             try:
                 numbers = array.array(typecode, indices)
             except (TypeError, OverflowError) as cause:

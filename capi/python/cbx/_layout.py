@@ -44,6 +44,12 @@ class Layout(NamedTuple):
         return math.prod(self.shape) * self.itemsize
 
 
+# What the extension is told about an array: the fields of a Layout, whose strides may be None for
+# C order; whether it is known to be plain device memory; and what keeps it alive, which for a
+# cbx.Array is its Usage.
+Description = tuple[int, str, int, tuple[int, ...], Any, int, bool, bool, object]
+
+
 def add_dense(
     held: _core.Operands, array: object, name: str, written: bool, item: int | None = None
 ) -> Layout:

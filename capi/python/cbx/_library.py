@@ -3,6 +3,8 @@
 import ctypes
 import os
 
+_MAJOR_VERSION = 1
+
 
 def _dotted(version: int) -> str:
     return f"{version // 10000}.{version // 100 % 100}.{version % 100}"
@@ -22,6 +24,9 @@ def _load() -> str:
     except (OSError, AttributeError) as cause:
         raise ImportError(f"cannot load cbx's library {where}: {cause}. {advice}") from None
     try:
+        # Binding to a library without the symbols' versions would end the process.
+        if found // 10000 != _MAJOR_VERSION:
+            raise ImportError(f"it needs version {_MAJOR_VERSION}")
         from . import _core
     except ImportError as cause:
         raise ImportError(

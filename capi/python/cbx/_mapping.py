@@ -5,22 +5,24 @@ from __future__ import annotations
 import operator
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from . import _core
-from ._array import Array
+from . import _core, _flight
+from ._array import Array, read_to_view
 from ._constants import KINDS, MODES, Kind, Mode, Route
 from ._devices import on_device
-from ._errors import refusal
+from ._eager import eager
+from ._errors import Error, refusal
 from ._layout import ON_HOST, ArrayLike, Layout, add_dense
 from ._options import Options, Report, pack_options
 from ._owned import Owned
 from ._spaces import space_of
-from ._streams import Place, StreamLike, place_of
-from ._submit import choose_places, submit_at
+from ._streams import Place, StreamLike, choose_place, place_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+Result = TypeVar("Result")
 
 
 class Variable(NamedTuple):
@@ -35,12 +37,32 @@ class Variable(NamedTuple):
     alignment: int = 0
 
 
-def _discard(place: Place) -> Callable[[int], None]:
+def _discard_when_dropped(
+    held: _core.Operands, block: _core.Usage, place: Place
+) -> Callable[[int], None]:
+    def attempt(mapping: int) -> bool:
+        try:
+            with on_device(place.device):
+                block.order_before(place)
+                _core.mapping_discard(mapping, place.stream)
+        except Error:
+            return False
+        return True
+
+    # A finalizer can run while a capture keeps the stream from taking work.
     def release(mapping: int) -> None:
-        with on_device(place.device):
-            _core.mapping_discard(mapping, place.stream)
+        with held:
+            if not attempt(mapping):
+                _flight.held.postpone(lambda: attempt(mapping))
 
     return release
+
+
+def _passed_through(array: ArrayLike) -> Array:
+    if isinstance(array, Array):
+        return array
+    layout, usage = read_to_view(array, "its array")
+    return Array(layout, space_of(array), None, usage)
 
 
 class Mapping:
@@ -60,6 +82,7 @@ class Mapping:
     report: Report
     """Of the upload."""
 
+    @eager
     def __init__(
         self,
         variables: Iterable[Variable | tuple[ArrayLike, Kind]],
@@ -69,10 +92,26 @@ class Mapping:
         route: Route = "auto",
         no_kernel: bool = False,
     ) -> None:
-        self._held = held = _core.Operands()
-        self._options = pack_options(Options(route=route, no_kernel=no_kernel), held)
+        self._held = _core.Operands()
+        self._options = pack_options(Options(route=route, no_kernel=no_kernel), self._held)
         self._lock = threading.Lock()
         self._read_only: set[int] = set()  # among those that an update moves
+        self._named = stream is not None
+        self._block = _core.Usage()
+        try:
+            self._map(variables, table, stream)
+        except BaseException:
+            self._held.let_go()
+            raise
+
+    def _map(
+        self,
+        variables: Iterable[Variable | tuple[ArrayLike, Kind]],
+        table: bool,
+        stream: StreamLike | None,
+    ) -> None:
+        held, block = self._held, self._block
+        touched_later = False
         layouts = []
         packed: list[tuple[int, int, int, int, int]] = []
         passed_through = {}
@@ -86,36 +125,43 @@ class Mapping:
             layout = add_dense(held, array, "variables", kind in ("from", "tofrom"), item)
             mode = mode or ("host" if layout.device == ON_HOST else "device")
             if mode == "device" and kind != "value":
-                passed_through[item] = array
+                passed_through[item] = _passed_through(array)
             kind_code = KINDS.code(kind, f"the kind of {name}", item)
             mode_code = MODES.code(mode, f"the mode of {name}", item)
             if layout.read_only and kind != "value" and mode != "device":
                 self._read_only.add(item)
+            touched_later |= mode != "host" and layout.device == ON_HOST
             layouts.append(layout)
             packed.append((layout.address, layout.nbytes, alignment, kind_code, mode_code))
 
-        self._places = choose_places(held.homes(), stream)
-        place = self._places[0]
-        handle, addresses, table_address, report = submit_at(
-            self._places, (held,), lambda at: _core.map(packed, table, self._options, at)
+        held.make_lasting()
+        if not touched_later:
+            held.read_during_call()
+        self._place = block.home = place = choose_place((held,), stream)
+        held.add_usage(block, place.device)
+        handle, addresses, table_address, report = _flight.held.submit(
+            (held,),
+            stream,
+            lambda options, at: _core.map(packed, table, options, at),
+            self._options,
+            finishes=False,
+            home=place,
         )
-        self._owned = Owned(handle, _discard(place), held)
-        self._ended = False
+        self._owned = Owned(handle, _discard_when_dropped(held, block, place), held)
         self.report = report
 
         def on_the_device(layout: Layout, address: int) -> Array:
             moved = Layout(address, *layout[1:5], place.device, False)
-            return Array(moved, "device", self._owned)
+            return Array(moved, "device", self._owned, block, plain=True)
 
         self.arrays = tuple(
-            Array(layout, space_of(passed_through[item]), held)
-            if item in passed_through
-            else on_the_device(layout, address)
+            passed_through[item] if item in passed_through else on_the_device(layout, address)
             for item, (layout, address) in enumerate(zip(layouts, addresses, strict=True))
         )
         entries = Layout(0, "uint64", 8, (len(packed),), (8,), ON_HOST, False)
         self.table = on_the_device(entries, table_address) if table else None
 
+    @eager
     def update(
         self,
         direction: Literal["to", "from"],
@@ -134,52 +180,66 @@ class Mapping:
             if direction == "from" and item in self._read_only:
                 raise refusal(f"variables[{item}] is read-only", item)
         code = KINDS.codes[direction]
-        return self._run(
-            stream,
-            lambda mapping, at: _core.mapping_update(mapping, code, chosen, self._options, at),
-        )
+        with self._lock:
+            return self._run(
+                self._held,
+                stream,
+                lambda mapping, at: _core.mapping_update(mapping, code, chosen, self._options, at),
+            )
 
+    @eager
     def unmap(self, *, stream: StreamLike | None = None) -> Report:
         """Downloads the "from" and "tofrom" variables, and frees the block in stream order."""
+        with self._lock:
+            return self._end(
+                self._held, stream, lambda mapping, at: _core.unmap(mapping, self._options, at)
+            )
 
-        def end(mapping: int, at: int) -> Report:
-            report = _core.unmap(mapping, self._options, at)
-            self._forget()
-            return report
-
-        return self._run(stream, end)
-
+    @eager
     def discard(self, *, stream: StreamLike | None = None) -> None:
         """Frees the block in stream order and downloads nothing. Does nothing if it has ended."""
         with self._lock:
-            if not self._ended:
-                _discard(self._places_for(stream)[0])(self._owned.handle)
-                self._forget()
+            if not self._block.ended:
+                # It touches no variable, so it must not be refused for one that has moved.
+                block_alone = _core.Operands()
+                block_alone.add_usage(self._block, self._place.device)
+                self._end(block_alone, stream, _core.mapping_discard)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *rest: object) -> None:
         try:
-            if failure is None and not self._ended:
+            if failure is None and not self._block.ended:
                 self.unmap()
         finally:
             self.discard()
 
-    def _forget(self) -> None:
-        self._owned.handle = 0
-        self._ended = True
+    def _end(
+        self, held: _core.Operands, stream: StreamLike | None, work: Callable[[int, int], Result]
+    ) -> Result:
+        def end(mapping: int, at: int) -> Result:
+            self._block.order_before(place_of(at))
+            result = work(mapping, at)
+            self._owned.handle = 0
+            self._block.ended, self._block.home = True, None
+            return result
 
-    def _places_for(self, stream: StreamLike | None) -> list[Place]:
-        return self._places if stream is None else [place_of(stream, self._places[0].device)]
+        try:
+            return self._run(held, stream, end)
+        finally:
+            if self._block.ended:
+                self._held.let_go()
 
-    def _run(self, stream: StreamLike | None, work: Callable[[int, int], Report]) -> Report:
-        with self._lock:
-            if self._ended:
-                raise refusal("the mapping has ended")
-            return submit_at(
-                self._places_for(stream),
-                (self._held,),
-                lambda at: work(self._owned.handle, at),
-                self._owned,
-            )
+    def _run(
+        self, held: _core.Operands, stream: StreamLike | None, work: Callable[[int, int], Result]
+    ) -> Result:
+        if self._block.ended:
+            raise refusal("the mapping has ended")
+        named = None if stream is None else place_of(stream, self._place.device)
+        if named is None and self._named:
+            named = self._place
+            self._block.order_before(named)
+        return _flight.held.submit(
+            (held,), named, work, self._owned.handle, finishes=False, home=self._place
+        )

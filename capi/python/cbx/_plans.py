@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from . import _core, _flight
-from ._array import mapping_owners
 from ._copy import Arrays
+from ._eager import eager
 from ._errors import refusal
 from ._indices import Indices, pack_indices
 from ._layout import ArrayLike
 from ._options import Options, Report, pack_options
 from ._owned import Owned
-from ._streams import StreamLike
-from ._submit import peek, submit
+from ._streams import StreamLike, peek
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
+def _destroy(arrays: _core.Operands) -> Callable[[int], None]:
+    def release(plan: int) -> None:
+        with arrays:
+            _core.plan_destroy(plan)
+
+    return release
+
+
 class _Planned:
     _read: type[_core.Pairs | _core.Blocks]
 
+    @eager
     def __init__(
         self,
         dsts: Arrays,
@@ -31,21 +40,22 @@ class _Planned:
         **options: Unpack[Options],
     ) -> None:
         arrays = self._read(dsts, srcs)
-        packed = pack_options(options, arrays)
-        handle = peek(arrays, stream, lambda handle: arrays.plan(packed, handle))
-        self._mappings = mapping_owners(dsts) | mapping_owners(srcs)
-        self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _core.plan_destroy), arrays
+        try:
+            packed = pack_options(options, arrays)
+            handle = peek((arrays,), stream, lambda at: arrays.plan(packed, at))
+        except BaseException:
+            arrays.let_go()
+            raise
+        self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _destroy(arrays)), arrays
 
     def _open(self) -> tuple[Owned, _core.Operands]:
         if (parts := self._parts) is None:
             raise refusal("the plan is closed")
-        for mapping in self._mappings:
-            if not mapping.handle:
-                raise refusal("a mapping that held one of the plan's arrays has ended")
         return parts
 
+    @eager
     def close(self) -> None:
-        """Lets go of the arrays, once the launches so far have passed. Does not wait."""
+        """Lets go of the arrays. It does not wait, and launches in flight are safe."""
         self._parts = None
 
     def __enter__(self) -> Self:
@@ -58,19 +68,23 @@ class _Planned:
 class Plan(_Planned):
     """A `copy` with its arrays and options fixed. Each launch moves the data as it is then.
 
-    It keeps the memory that the arrays have now. `stream` only names the device.
+    It keeps the memory that the arrays have now, and a launch is refused if that has since been
+    freed or moved. `stream` only names the device.
     """
 
     _read = _core.Pairs
 
+    @eager
     def launch(self, *, stream: StreamLike | None = None) -> Report:
         """Copies, in the stream that `copy` would choose now."""
         plan, arrays = self._open()
-        if stream is None and (
-            report := _flight.held.try_at_home(arrays, _core.plan_launch, plan.handle)
-        ):
-            return report
-        return submit((arrays,), stream, lambda handle: _core.plan_launch(plan.handle, handle))
+        return _flight.held.submit((arrays,), stream, _core.plan_launch, plan.handle)
+
+    @eager
+    def explain(self, *, stream: StreamLike | None = None) -> str:
+        """Says in words how `launch` would move the arrays, and copies nothing."""
+        plan, arrays = self._open()
+        return peek((arrays,), stream, lambda at: _core.plan_explain(plan.handle, None, at))
 
 
 class IndexedPlan(_Planned):
@@ -78,6 +92,7 @@ class IndexedPlan(_Planned):
 
     _read = _core.Blocks
 
+    @eager
     def launch(
         self,
         dst_indices: Indices = None,
@@ -88,10 +103,27 @@ class IndexedPlan(_Planned):
     ) -> Report:
         """Copies these blocks, in the stream that `copy_indexed` would choose now."""
         plan, arrays = self._open()
-        held = _core.Operands()
-        indices = pack_indices(held, dst_indices, src_indices, status)
-        return submit(
-            (arrays, held),
-            stream,
-            lambda handle: _core.plan_launch_indexed(plan.handle, indices, handle),
-        )
+        with _core.Operands() as numbers:
+            return _flight.held.submit(
+                (arrays, numbers),
+                stream,
+                lambda indices, handle: _core.plan_launch_indexed(plan.handle, indices, handle),
+                pack_indices(numbers, dst_indices, src_indices, status),
+            )
+
+    @eager
+    def explain(
+        self,
+        dst_indices: Indices = None,
+        src_indices: Indices = None,
+        *,
+        status: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> str:
+        """Says in words how `launch` would move these blocks, and copies nothing."""
+        plan, arrays = self._open()
+        with _core.Operands() as numbers:
+            indices = pack_indices(numbers, dst_indices, src_indices, status)
+            return peek(
+                (arrays, numbers), stream, lambda at: _core.plan_explain(plan.handle, indices, at)
+            )

@@ -24,11 +24,11 @@ from ._constants import (
     Outcome,
     RingState,
 )
-from ._devices import on_device
+from ._devices import DeviceLike, on_device
+from ._eager import eager
 from ._errors import TimedOutError, refusal
 from ._layout import ArrayLike, Layout, add_dense
 from ._owned import Owned
-from ._submit import check_reachable
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Self
@@ -87,7 +87,7 @@ class Ring:
         buffer_size: int = 0,
         threads: int = 0,
         idle: float | None = 0,
-        device: int | None = None,
+        device: DeviceLike | None = None,
     ) -> None:
         idle_us = RING_FOREVER if idle is None else math.ceil(idle * 1e6)
         self._loans: deque[_Loan] = deque()
@@ -103,6 +103,7 @@ class Ring:
         payload = bytes(memoryview(data))
         return self._push("echo", payload, 0, 1, len(payload), timeout)
 
+    @eager
     def copy(
         self,
         dst: ArrayLike,
@@ -131,6 +132,7 @@ class Ring:
         payload = _core.ring_copy_payload(to.address, source.address, to.nbytes)
         return self._lend(held, "copy", payload, to.nbytes, independent, result, timeout)
 
+    @eager
     def fill(
         self,
         dst: ArrayLike,
@@ -150,6 +152,7 @@ class Ring:
         payload = _core.ring_fill_payload(to.address, word, to.nbytes)
         return self._lend(held, "fill", payload, to.nbytes, independent, result, timeout)
 
+    @eager
     def poll(self) -> RingResult | None:
         """Takes the oldest result, if it has arrived."""
         ring = self._open()
@@ -181,6 +184,7 @@ class Ring:
         self._patiently(_core.ring_stop, timeout)
         self._release(self.info().completed)
 
+    @eager
     def info(self) -> RingInfo:
         ring = self._open()
         found = _core.ring_get_info(ring.handle)
@@ -210,6 +214,7 @@ class Ring:
         info = self.info()
         return info.state == "stopped" and not info.results_owed
 
+    @eager
     def _patiently(
         self,
         attempt: Callable[[int, int], Result],
@@ -231,7 +236,9 @@ class Ring:
     # A pointer that the kernel cannot use would end the CUDA context.
     def _add(self, held: _core.Operands, array: ArrayLike, name: str, written: bool) -> Layout:
         found = add_dense(held, array, name, written)
-        check_reachable(held.homes())
+        held.make_lasting()
+        held.check_reachable()
+        held.verify()
         if found.nbytes and any(
             ACCESSES.words[_core.can_use(self._device, address)] == "none"
             for address in (found.address, found.address + found.nbytes - 1)

@@ -4,26 +4,25 @@ from typing import Literal
 
 from . import _core, _flight
 from ._constants import ACCESSES, EXECUTOR_HOST, SPACES, Access, Space
-from ._errors import refusal
+from ._devices import DeviceLike, number_of
+from ._eager import eager
 from ._layout import ArrayLike
 
-Executor = int | Literal["host"]
+Executor = DeviceLike | Literal["host"]
 
 
 def _code_of(executor: Executor) -> int:
-    if executor == "host":
-        return EXECUTOR_HOST
-    if not isinstance(executor, int):
-        raise refusal(f"executor is {executor!r}; give a device's number or 'host'")
-    return executor
+    return EXECUTOR_HOST if str(executor) in ("host", "cpu") else number_of(executor, "executor")
 
 
+@eager
 def space_of(array: ArrayLike) -> Space:
     """The space of an array's first element, as the driver has it."""
     held = _core.Operands()
     return SPACES.words[_core.pointer_space(held.add(array, "array", False, None)[0])[0]]
 
 
+@eager
 def can_use(executor: Executor, array: ArrayLike) -> Access:
     """Whether the host, or a device's kernels, can use an array where it lies.
 
@@ -34,13 +33,14 @@ def can_use(executor: Executor, array: ArrayLike) -> Access:
     return ACCESSES.words[_core.can_use(_code_of(executor), address)]
 
 
-def can_use_space(executor: Executor, space: Space, device: int = 0) -> Access:
+def can_use_space(executor: Executor, space: Space, device: DeviceLike = 0) -> Access:
     """As `can_use`, for memory that is yet to be allocated on `device`."""
     code = SPACES.code(space, "space")
-    return ACCESSES.words[_core.can_use_space(_code_of(executor), code, device)]
+    return ACCESSES.words[_core.can_use_space(_code_of(executor), code, number_of(device))]
 
 
+@eager
 def trim() -> None:
     """Gives back the memory that cbx has cached. May wait for the whole device."""
-    _flight.held.collect()
+    _flight.catch_up()
     _core.trim()

@@ -1,12 +1,18 @@
 """Streams: cbx's own, and those of other libraries."""
 
-from typing import Any, NamedTuple, Protocol
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from . import _core, _flight
-from ._devices import on_device
+from ._devices import DeviceLike, on_device
+from ._eager import eager
 from ._errors import refusal
+from ._frameworks import torch_of
 from ._layout import ON_HOST
 from ._owned import Owned
+
+Result = TypeVar("Result")
 
 # CUDA's handles up to the second mean a default stream of whichever context is current.
 LEGACY_STREAM = 1
@@ -22,12 +28,17 @@ class _TorchStream(Protocol):
     def cuda_stream(self) -> int: ...
 
 
+class _TorchGenericStream(Protocol):
+    @property
+    def stream_id(self) -> int: ...
+
+
 class _CuPyStream(Protocol):
     @property
     def ptr(self) -> int: ...
 
 
-StreamLike = int | _CudaStream | _TorchStream | _CuPyStream
+StreamLike = int | _CudaStream | _TorchStream | _TorchGenericStream | _CuPyStream
 
 
 class Place(NamedTuple):
@@ -40,7 +51,12 @@ class Place(NamedTuple):
 
 def place_of(stream: Any, device: int = ON_HOST) -> Place:
     """A default stream, or None, is that of its own device, else of `device`, else the current."""
+    if isinstance(stream, Place):
+        return stream
     handle: object
+    if (torch := sys.modules.get("torch")) and isinstance(stream, getattr(torch, "Stream", ())):
+        stream = _cuda_stream_of(torch, stream)
+        torch_of(torch).note_stream(stream)
     if stream is None or isinstance(stream, int):
         handle = stream or 0
     elif (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
@@ -56,21 +72,30 @@ def place_of(stream: Any, device: int = ON_HOST) -> Place:
     return Place(handle, _core.stream_device(handle), stream)
 
 
-def order_places(first: Place, then: Place) -> None:
-    """Makes later work in `then` wait for the work so far in `first`. The caller does not wait."""
-    if (first.stream or LEGACY_STREAM, first.device) == (then.stream or LEGACY_STREAM, then.device):
-        return
-    with on_device(first.device):
-        event = Owned(_core.stream_mark(first.stream), _core.event_destroy)
-    if event.handle:
-        with on_device(then.device):
-            # A capture cannot depend on work outside it.
-            if not _core.stream_capturing(then.stream):
-                _core.stream_wait_event(then.stream, event.handle)
+def _cuda_stream_of(torch: Any, stream: Any) -> object:
+    """torch.accelerator's streams are of a base class that has no handle."""
+    if isinstance(stream, torch.cuda.Stream):
+        return stream
+    if stream.device.type != "cuda":
+        raise refusal(f"stream is a stream of the device {stream.device}; give a CUDA stream")
+    return torch.cuda.Stream(
+        stream_id=stream.stream_id, device_index=stream.device_index, device_type=stream.device_type
+    )
 
 
-def order_streams(first: StreamLike | None, then: StreamLike | None, device: int = ON_HOST) -> None:
-    order_places(place_of(first, device), place_of(then, device))
+def choose_place(arrays: tuple[_core.Operands, ...], stream: StreamLike | None) -> Place:
+    """The stream that a copy between these arrays would take."""
+    handle, device, framework = _core.choose_place(arrays, stream)
+    return Place(handle, device, framework.current_stream(device) if framework else stream)
+
+
+def peek(
+    arrays: tuple[_core.Operands, ...], stream: StreamLike | None, ask: Callable[[int], Result]
+) -> Result:
+    """Calls `ask` with the stream that a copy would take. It must queue nothing."""
+    place = choose_place(arrays, stream)
+    with on_device(place.device):
+        return ask(place.stream)
 
 
 class Stream:
@@ -79,7 +104,7 @@ class Stream:
     Dropping it lets its work finish.
     """
 
-    def __init__(self, device: int | None = None) -> None:
+    def __init__(self, device: DeviceLike | None = None) -> None:
         with on_device(device):
             self._owned = Owned(_core.stream_create(), _core.stream_destroy)
 
@@ -95,6 +120,7 @@ class Stream:
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.handle
 
+    @eager
     def done(self) -> bool:
         """Whether all its work has finished."""
         return _core.stream_done(self.handle)
@@ -102,19 +128,28 @@ class Stream:
     def synchronize(self) -> None:
         synchronize(self)
 
+    @eager
     def wait_stream(self, other: StreamLike) -> None:
         """Makes later work in this stream wait for the work so far in another. Not for captures."""
-        order_streams(other, self, self.device)
+        _core.order_places(place_of(other, self.device), place_of(self))
 
 
+@eager
 def synchronize(stream: StreamLike | None = None) -> None:
-    """Waits for a stream, by default the current device's default stream."""
+    """Waits for a stream, and lets go of the arrays that its copies held.
+
+    With none, it waits for the current device's default stream, and for the copies that this
+    thread has made without naming a stream.
+    """
     place = place_of(stream)
     with on_device(place.device):
         _core.stream_sync(place.stream)
-    _flight.held.collect()
+    if stream is None:
+        _core.await_unnamed_copies()
+    _flight.catch_up()
 
 
+@eager
 def warm_up(stream: StreamLike | None = None) -> None:
     """Loads cbx's kernels and first staging for the stream's device, so that no copy has to."""
     place = place_of(stream)

@@ -50,15 +50,10 @@ void bind_streams(nb::module_& module) {
   module.def("stream_done", [](address stream) {
     return is_done(without_gil(cbx_stream_query, pointer(stream)));
   });
-  module.def("stream_capturing", [](address stream) {
-    return without_gil(cbx_stream_query, pointer(stream)) == CBX_ERROR_UNSUPPORTED;
-  });
   module.def("stream_device",
              [](address stream) { return fetch<int32_t>(cbx_stream_device, pointer(stream)); });
   bind_plain(module, "stream_sync", cbx_stream_sync);
   bind_plain(module, "stream_destroy", cbx_stream_destroy);
-  bind_plain(module, "stream_wait_event", cbx_stream_wait_event);
-  bind_plain(module, "event_destroy", cbx_event_destroy);
   bind_plain(module, "warm_up", cbx_warm_up);
 }
 
@@ -219,7 +214,7 @@ void bind_ring(nb::module_& module) {
 void set_error(const failure& cause) {
   try {
     const nb::object item = cause.item == no_item ? nb::none() : nb::cast(cause.item);
-    const nb::object error = call_python(nb::module_::import_("cbx._errors").attr("error_for"),
+    const nb::object error = call_python(import_module("cbx._errors").attr("error_for"),
                                          cause.status, cause.what(), item);
     PyErr_SetObject(error.type().ptr(), error.ptr());
   } catch (nb::python_error& other) {
@@ -249,7 +244,7 @@ NB_MODULE(_core, module) {
   bind_operands(module);
   bind_copies(module);
   bind_reports(module);
-  bind_flight(module);
+  bind_submit(module);
   bind_streams(module);
   bind_memory(module);
   bind_information(module);

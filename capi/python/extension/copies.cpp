@@ -1,81 +1,10 @@
 // Lists of arrays as the library's chunks, views and tensor pairs, and the calls that take them.
-#include "operands.hpp"
+#include <nanobind/ndarray.h>
+
+#include "two_sides.hpp"
 
 namespace cbx::python {
 namespace {
-
-bool is_list(nb::handle value) {
-  return nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
-}
-
-struct array_pair {
-  label dst_label;
-  label src_label;
-  layout dst;
-  layout src;
-
-  [[noreturn]] void mismatch(const char* what, nb::handle of_dst, nb::handle of_src) const {
-    refuse(dst_label.text() + " has " + what + " " + nb::str(of_dst).c_str() + ", but " +
-               src_label.text() + " has " + nb::str(of_src).c_str(),
-           dst_label.item);
-  }
-
-  void require_alike(const char* what, std::size_t first) const {
-    if ((!dst.type.is(src.type) && !dst.type.equal(src.type)) ||
-        dst.element_size != src.element_size) {
-      mismatch("type", dst.type, src.type);
-    }
-    bool alike = dst.rank == src.rank;
-    for (std::size_t axis = first; alike && axis < dst.rank; ++axis) {
-      alike = dst.shape[axis] == src.shape[axis];
-    }
-    if (!alike) {
-      mismatch(what, dst.shape_tuple(first), src.shape_tuple(first));
-    }
-  }
-
-  // Whether the dimensions from `first` on are one range, in the same order on both sides.
-  bool flat(std::size_t first) const {
-    if (dst.c_order && src.c_order) {
-      return true;
-    }
-    for (std::size_t axis = first; axis < dst.rank; ++axis) {
-      if (dst.shape[axis] > 1 && dst.strides[axis] != src.strides[axis]) {
-        return dst.bytes(first) == 0;
-      }
-    }
-    return dst.dense(first);
-  }
-};
-
-// Takes two arrays or two lists.
-template <class Visit>
-void for_each_pair(operands& held, nb::handle dsts, nb::handle srcs, Visit visit) {
-  const auto add = [&](nb::handle dst, label dst_label, nb::handle src, label src_label) {
-    visit(array_pair{dst_label, src_label, held.add(dst, dst_label, true),
-                     held.add(src, src_label, false)});
-  };
-  if (is_list(dsts) != is_list(srcs)) {
-    refuse(std::string(is_list(dsts) ? "dsts is a list and srcs" : "srcs is a list and dsts") +
-           " is not; give two arrays or two lists of arrays");
-  }
-  if (!is_list(dsts)) {
-    return add(dsts, {"dst"}, srcs, {"src"});
-  }
-  // Reading an array can run Python code, which could change a list.
-  const nb::tuple to(dsts);
-  const nb::tuple from(srcs);
-  if (to.size() != from.size()) {
-    refuse("dsts has " + std::to_string(to.size()) + " arrays, but srcs has " +
-           std::to_string(from.size()));
-  }
-  held.reserve(2 * to.size());
-  for (std::size_t item = 0; item < to.size(); ++item) {
-    held.look_ahead(to, item);
-    held.look_ahead(from, item);
-    add(item_of(to, item), {"dsts", item}, item_of(from, item), {"srcs", item});
-  }
-}
 
 // Dimensions of one element go: frameworks give them any stride.
 cbx_view view_of(const layout& array) {
@@ -93,12 +22,24 @@ cbx_view view_of(const void* data, std::size_t size) {
   return {const_cast<void*>(data), 1, 1, {size}, {1}};
 }
 
+// Calls one of the library's functions that write text as snprintf does.
+template <class Function, class... Arguments>
+nb::str text_of(const request& asked, Function explain, Arguments... arguments) {
+  std::string text;
+  std::size_t length = 1023;
+  while (length >= text.size()) {
+    text.resize(length + 1);
+    asked.finish(without_gil(explain, arguments..., text.data(), text.size(), &length));
+  }
+  return nb::str(text.data(), length);
+}
+
 // A list of chunks or, once a pair is strided, of views. Either way entry N is item N.
-class pairs : public operands {
+class pairs : public two_sides {
  public:
   pairs(nb::handle dsts, nb::handle srcs) {
-    chunks_.reserve(is_list(dsts) ? nb::len(dsts) : 1);
-    for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
+    chunks_.reserve(nb::isinstance<nb::list>(dsts) ? nb::len(dsts) : 1);
+    for_each_pair(dsts, srcs, [this](const array_pair& pair) {
       pair.require_alike("shape", 0);
       uploads_ = uploads_ && pair.src.device == on_host && pair.dst.device != on_host;
       downloads_ = downloads_ && pair.dst.device == on_host && pair.src.device != on_host;
@@ -106,9 +47,6 @@ class pairs : public operands {
       if (pair.flat(0)) {
         chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.size});
         return;
-      }
-      if (!strided()) {
-        first_strided_ = pair.dst_label;
       }
       turn_chunks_into_views();
       dsts_.push_back(view_of(pair.dst));
@@ -119,9 +57,12 @@ class pairs : public operands {
     }
   }
 
-  nb::object copy(const nb::tuple& options, address stream) const {
+  nb::object copy(const nb::tuple& options, address stream) {
     request asked(options);
+    inform(*asked.options(), pointer(stream));
     promise_pageable(*asked.options(), pointer(stream));
+    set_timing(*asked.options());
+    await_system_memory(stream);
     return asked.finish(strided() ? without_gil(cbx_copy_strided, dsts_.data(), srcs_.data(),
                                                 dsts_.size(), asked.options(), pointer(stream))
                                   : without_gil(cbx_copy_bytes_ex, chunks_.data(), chunks_.size(),
@@ -129,8 +70,10 @@ class pairs : public operands {
   }
 
   address plan(const nb::tuple& options, address stream) {
-    hold_storages();
+    make_lasting();
     request asked(options);
+    inform(*asked.options(), pointer(stream));
+    set_timing(*asked.options());
     cbx_plan* made = nullptr;
     asked.finish(strided() ? without_gil(cbx_plan_create_strided, dsts_.data(), srcs_.data(),
                                          dsts_.size(), asked.options(), pointer(stream), &made)
@@ -139,23 +82,14 @@ class pairs : public operands {
     return address_of(made);
   }
 
-  nb::str explain(const nb::tuple& options, address stream) const {
-    if (strided()) {
-      throw failure(CBX_ERROR_UNSUPPORTED,
-                    first_strided_.text() +
-                        " or its source is strided, and only contiguous arrays can be explained; "
-                        "the Report of a copy says how strided ones moved",
-                    first_strided_.item);
-    }
+  nb::str explain(const nb::tuple& options, address stream) {
     request asked(options);
-    std::string text;
-    std::size_t length = 1023;
-    while (length >= text.size()) {
-      text.resize(length + 1);
-      asked.finish(without_gil(cbx_copy_explain, chunks_.data(), chunks_.size(), asked.options(),
-                               pointer(stream), text.data(), text.size(), &length));
-    }
-    return nb::str(text.data(), length);
+    inform(*asked.options(), pointer(stream));
+    promise_pageable(*asked.options(), pointer(stream));
+    return strided() ? text_of(asked, cbx_copy_strided_explain, dsts_.data(), srcs_.data(),
+                               dsts_.size(), asked.options(), pointer(stream))
+                     : text_of(asked, cbx_copy_explain, chunks_.data(), chunks_.size(),
+                               asked.options(), pointer(stream));
   }
 
  private:
@@ -201,7 +135,6 @@ class pairs : public operands {
   std::vector<cbx_chunk> chunks_;
   std::vector<cbx_view> dsts_;
   std::vector<cbx_view> srcs_;
-  label first_strided_{""};
   std::size_t bytes_ = 0;
   bool uploads_ = true;  // every pair is one
   bool downloads_ = true;
@@ -230,10 +163,10 @@ cbx_indices indices_of(const nb::tuple& packed) {
 }
 
 // Pairs of tensors whose first dimension numbers their blocks.
-class blocks : public operands {
+class blocks : public two_sides {
  public:
   blocks(nb::handle dsts, nb::handle srcs) {
-    for_each_pair(*this, dsts, srcs, [this](const array_pair& pair) {
+    for_each_pair(dsts, srcs, [this](const array_pair& pair) {
       const auto& [dst_label, src_label, dst, src] = pair;
       if (dst.rank == 0 || src.rank == 0) {
         refuse((dst.rank == 0 ? dst_label : src_label).text() + " has no dimension to index",
@@ -250,20 +183,33 @@ class blocks : public operands {
     });
   }
 
-  nb::object copy(const nb::tuple& packed, const nb::tuple& options, address stream) const {
+  nb::object copy(const nb::tuple& packed, const nb::tuple& options, address stream) {
     request asked(options);
+    inform(*asked.options(), pointer(stream));
+    set_timing(*asked.options());
+    await_system_memory(stream);
     const cbx_indices indices = indices_of(packed);
     return asked.finish(without_gil(cbx_copy_indexed, tensors_.data(), tensors_.size(), &indices,
                                     asked.options(), pointer(stream)));
   }
 
   address plan(const nb::tuple& options, address stream) {
-    hold_storages();
+    make_lasting();
     request asked(options);
+    inform(*asked.options(), pointer(stream));
+    set_timing(*asked.options());
     cbx_plan* made = nullptr;
     asked.finish(without_gil(cbx_plan_create_indexed, tensors_.data(), tensors_.size(),
                              asked.options(), pointer(stream), &made));
     return address_of(made);
+  }
+
+  nb::str explain(const nb::tuple& packed, const nb::tuple& options, address stream) {
+    request asked(options);
+    inform(*asked.options(), pointer(stream));
+    const cbx_indices indices = indices_of(packed);
+    return text_of(asked, cbx_copy_indexed_explain, tensors_.data(), tensors_.size(), &indices,
+                   asked.options(), pointer(stream));
   }
 
  private:
@@ -281,6 +227,13 @@ nb::object launch_indexed(address plan, const nb::tuple& packed, address stream)
   const cbx_indices indices = indices_of(packed);
   return asked.finish(without_gil(cbx_plan_launch_indexed, pointer<cbx_plan>(plan), &indices,
                                   asked.report(), pointer(stream)));
+}
+
+// `packed` is None unless the plan is indexed.
+nb::str explain_plan(address plan, nb::handle packed, address stream) {
+  const auto indices = packed.is_none() ? cbx_indices{} : indices_of(nb::cast<nb::tuple>(packed));
+  return text_of(request(), cbx_plan_explain, pointer<cbx_plan>(plan),
+                 packed.is_none() ? nullptr : &indices, pointer(stream));
 }
 
 nb::object copy_device_list(address chunks, address count, std::size_t capacity,
@@ -301,7 +254,8 @@ nb::object lend(nb::handle owner, address data, const nb::tuple& type, const nb:
     extents[axis] = nb::cast<std::size_t>(shape[axis]);
     steps[axis] = nb::cast<std::int64_t>(strides[axis]);
   }
-  const dlpack::dtype element{nb::cast<std::uint8_t>(type[0]), nb::cast<std::uint8_t>(type[1]), 1};
+  const nb::dlpack::dtype element{nb::cast<std::uint8_t>(type[0]), nb::cast<std::uint8_t>(type[1]),
+                                  1};
   return nb::cast(
       nb::ndarray<nb::array_api, Access...>(pointer(data), extents.size(), extents.data(), owner,
                                             steps.data(), element, device_type, device),
@@ -319,9 +273,18 @@ void bind_copies(nb::module_& module) {
   nb::class_<blocks, operands>(module, "Blocks")
       .def(nb::init<nb::handle, nb::handle>(), nb::arg().none(), nb::arg().none())
       .def("copy", &blocks::copy)
-      .def("plan", &blocks::plan);
+      .def("plan", &blocks::plan)
+      .def("explain", &blocks::explain);
+  module.def(
+      "as_list",
+      [](nb::handle value) -> nb::object {
+        const std::optional<nb::tuple> items = value.is_none() ? std::nullopt : as_list(value);
+        return items ? nb::object(*items) : nb::none();
+      },
+      nb::arg().none());
   module.def("plan_launch", launch);
   module.def("plan_launch_indexed", launch_indexed);
+  module.def("plan_explain", explain_plan, nb::arg(), nb::arg().none(), nb::arg());
   module.def("plan_destroy", [](address plan) { call(cbx_plan_destroy, pointer<cbx_plan>(plan)); });
   module.def("copy_device_list", copy_device_list);
   module.def("lend", lend<>);

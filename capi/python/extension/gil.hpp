@@ -47,6 +47,10 @@ nb::object call_python(nb::handle function, const Arguments&... arguments) {
   return or_hang([&] { return function(arguments...); });
 }
 
+inline nb::module_ import_module(const char* name) {
+  return or_hang([name] { return nb::module_::import_(name); });
+}
+
 // For a reference that may be the last to something with a finalizer.
 inline void drop(nb::object& reference) {
   if (reference && Py_REFCNT(reference.ptr()) == 1) {

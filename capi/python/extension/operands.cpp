@@ -1,21 +1,9 @@
 #include "operands.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <optional>
-#include <string_view>
-#include <unordered_map>
 
 namespace cbx::python {
 namespace {
-
-nb::object from_readers(const char* name) {
-  static PyObject* module = nullptr;  // not a guarded static: importing can let go of the GIL
-  if (module == nullptr) {
-    module = nb::module_::import_("cbx._readers").release().ptr();
-  }
-  return nb::getattr(module, name);
-}
 
 // Calls the type's descriptor itself where it can, since the search for it takes as long again.
 bool requires_grad(nb::handle descriptor, nb::handle tensor) {
@@ -27,190 +15,69 @@ bool requires_grad(nb::handle descriptor, nb::handle tensor) {
   return value.is(nb::handle(Py_True));
 }
 
-void set_type(dlpack::dtype type, layout& out) {
-  static auto& names = *new std::unordered_map<std::uint32_t, nb::object>;
-  static const std::pair<const std::uint32_t, nb::object>* last = nullptr;
-  const auto key = std::bit_cast<std::uint32_t>(type);
-  if (last == nullptr || last->first != key) {
-    auto found = names.find(key);
-    if (found == names.end()) {
-      nb::object name =
-          call_python(from_readers("name_dlpack_type"), type.code, type.bits, type.lanes);
-      found = names.emplace(key, std::move(name)).first;
-    }
-    last = &*found;
-  }
-  out.type = last->second;
-  out.complex = type.code == static_cast<std::uint8_t>(dlpack::dtype_code::Complex);
-  out.element_size = std::size_t{type.bits} * type.lanes / 8;
+// Raises an error that says why, if the tensor's memory does not simply hold its values.
+void inspect(nb::handle framework, nb::handle tensor) {
+  call_python(framework.attr("inspect"), tensor);
 }
 
-// Null strides mean C order.
-template <class Index>
-void set_dimensions(int rank, const Index* shape, const Index* strides, std::size_t stride_unit,
-                    layout& out) {
-  if (rank < 0 || rank > CBX_MAX_RANK) {
-    refuse("it has " + std::to_string(rank) + " dimensions, and the most is " +
-           std::to_string(CBX_MAX_RANK));
+// The kind of a tensor shows in its dispatch keys, so each set of them is inspected once.
+void inspect_by_keys(nb::handle framework, nb::handle tensor) {
+  static auto& ordinary = *new std::vector<std::uint64_t>;
+  const std::uint64_t keys = torch_records::keys_of(tensor);
+  if (std::ranges::find(ordinary, keys) == ordinary.end()) {
+    inspect(framework, tensor);
+    ordinary.push_back(keys);
   }
-  out.rank = static_cast<std::size_t>(rank);
-  auto packed = static_cast<std::ptrdiff_t>(out.element_size);
-  out.c_order = true;
-  for (std::size_t axis = out.rank; axis-- > 0;) {
-    out.shape[axis] = static_cast<std::size_t>(shape[axis]);
-    out.strides[axis] =
-        strides != nullptr ? strides[axis] * static_cast<std::ptrdiff_t>(stride_unit) : packed;
-    out.c_order = out.c_order && (out.strides[axis] == packed || shape[axis] == 1);
-    if (shape[axis] < 0 || __builtin_mul_overflow(packed, shape[axis], &packed)) {
-      refuse("its shape is negative or too large");
-    }
-  }
-  out.size = static_cast<std::size_t>(packed);
 }
 
-void read_tensor(const dlpack::dltensor& tensor, layout& out) {
-  const int kind = tensor.device.device_type;
-  if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value) {
-    out.device = tensor.device.device_id;
-  } else if (kind != nb::device::cpu::value && kind != nb::device::cuda_host::value) {
-    refuse("it is in neither host nor CUDA memory (DLPack device type " + std::to_string(kind) +
-           ")");
+// Asked only once a tensor is on a GPU, when the allocator can no longer be changed.
+bool has_caching_allocator(nb::handle framework) {
+  static std::pair<nb::handle, bool> known;  // a Framework is never freed
+  if (!known.first.is(framework)) {
+    known = {framework, nb::cast<bool>(call_method<"has_caching_allocator">(framework))};
   }
-  out.data = pointer<std::byte>(address_of(tensor.data) + tensor.byte_offset);
-  set_type(tensor.dtype, out);
-  set_dimensions(tensor.ndim, tensor.shape, tensor.strides, out.element_size, out);
+  return known.second;
 }
 
-// The capsule is left unconsumed, so that dropping it runs the producer's deleter.
-void read_capsule(const nb::capsule& capsule, layout& out) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    return read_tensor(*static_cast<const dlpack::dltensor*>(capsule.data()), out);
-  }
-  const auto& managed =
-      *static_cast<const dlpack::versioned_tensor*>(capsule.data("dltensor_versioned"));
-  if (managed.major != dlpack::major_version) {
-    refuse("it uses DLPack " + std::to_string(managed.major) + ", and cbx knows version 1");
-  }
-  read_tensor(managed.tensor, out);
-  out.read_only = (managed.flags & (dlpack::flag_read_only | dlpack::flag_is_copy)) != 0;
+struct torch_storage {
+  range memory;
+  bool resizable;  // so torch allocated it. Memory that it was lent cannot be resized.
+};
+
+torch_storage ask_for_storage(nb::handle tensor) {
+  const nb::object storage = storage_of(tensor);
+  // Before torch 2.3 it cannot be asked.
+  const nb::object resizable = nb::getattr(storage, interned<"resizable">(), nb::none());
+  return {memory_of(storage), !resizable.is_none() && nb::cast<bool>(call_python(resizable))};
 }
 
-// The first seven fields of a Layout of _layout.py.
-void read_fields(const nb::tuple& fields, layout& out) {
-  out.data = pointer<std::byte>(nb::cast<address>(fields[0]));
-  out.type = fields[1];
-  out.element_size = nb::cast<std::size_t>(fields[2]);
-  const auto shape = nb::cast<nb::tuple>(fields[3]);
-  const nb::object strides = fields[4];
-  std::array<std::ptrdiff_t, CBX_MAX_RANK> extents{};
-  std::array<std::ptrdiff_t, CBX_MAX_RANK> steps{};
-  for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
-    extents[axis] = nb::cast<std::ptrdiff_t>(shape[axis]);
-    steps[axis] = strides.is_none() ? 0 : nb::cast<std::ptrdiff_t>(strides[axis]);
-  }
-  set_dimensions(static_cast<int>(shape.size()), extents.data(),
-                 strides.is_none() ? nullptr : steps.data(), 1, out);
-  out.device = nb::cast<int>(fields[5]);
-  out.read_only = nb::cast<bool>(fields[6]);
-}
-
-// The kind of a struct-module format that is one number in the machine's byte order.
-std::optional<dlpack::dtype_code> kind_of_format(std::string_view format) {
-  static_assert(std::endian::native == std::endian::little);
-  using enum dlpack::dtype_code;
-  format.remove_prefix(std::min(format.find_first_not_of("@=<"), format.size()));
-  if (format == "Zf" || format == "Zd") {
-    return Complex;
-  }
-  constexpr std::pair<std::string_view, dlpack::dtype_code> kinds[] = {
-      {"fde", Float}, {"BHILQNc", UInt}, {"bhilqn", Int}, {"?", Bool}};
-  for (const auto& [letters, kind] : kinds) {
-    if (format.size() == 1 && letters.find(format[0]) != std::string_view::npos) {
-      return kind;
-    }
-  }
-  return std::nullopt;
-}
-
-const dlpack::exchange_api* exchange_of(nb::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) {
-    return nullptr;
-  }
-  const auto* api =
-      static_cast<const dlpack::exchange_api*>(nb::borrow<nb::capsule>(capsule).data());
-  while (api != nullptr && api->major != dlpack::major_version) {
-    api = api->previous;
-  }
-  return api != nullptr && api->borrow != nullptr ? api : nullptr;
-}
-
-template <class Number>
-nb::tuple tuple_of(const Number* first, const Number* last) {
-  nb::list numbers;
-  std::for_each(first, last, [&](Number each) { numbers.append(each); });
-  return nb::tuple(numbers);
+torch_storage read_storage_record(nb::handle tensor) {
+  const address record = torch_records::storage_of(tensor);
+  return record == 0 || torch_records::is_guarded(record)
+             ? ask_for_storage(tensor)
+             : torch_storage{torch_records::memory_of(record), torch_records::is_resizable(record)};
 }
 
 }  // namespace
 
-std::size_t layout::bytes(std::size_t first) const {
-  std::size_t total = element_size;
-  for (std::size_t axis = first; axis < rank; ++axis) {
-    total *= shape[axis];
-  }
-  return total;
-}
+nb::object storage_of(nb::handle tensor) { return call_method<"untyped_storage">(tensor); }
 
-// Each step looks for the dimension whose stride is all that the dimensions so far cover.
-bool layout::dense(std::size_t first) const {
-  if (c_order) {
-    return true;
-  }
-  const std::size_t total = bytes(first);
-  for (std::size_t covered = element_size; covered < total;) {
-    std::size_t axis = first;
-    while (axis < rank &&
-           (shape[axis] == 1 || strides[axis] != static_cast<std::ptrdiff_t>(covered))) {
-      ++axis;
-    }
-    if (axis == rank) {
-      return false;
-    }
-    covered *= shape[axis];
-  }
-  return true;
-}
-
-nb::tuple layout::shape_tuple(std::size_t first) const {
-  return tuple_of(shape.data() + first, shape.data() + rank);
-}
-
-std::string label::text() const {
-  return item == no_item ? name : std::string(name) + "[" + std::to_string(item) + "]";
-}
-
-operands::~operands() {
-  for (Py_buffer& buffer : buffers_) {
-    or_hang([&] { PyBuffer_Release(&buffer); });
-  }
-  drop(awaited_);
-  std::for_each(owners_.begin(), owners_.end(), drop);
-  std::for_each(tensors_.begin(), tensors_.end(), drop);
+range memory_of(nb::handle storage) {
+  return {nb::cast<address>(call_method<"data_ptr">(storage)),
+          nb::cast<std::size_t>(call_method<"nbytes">(storage))};
 }
 
 layout operands::add(nb::handle array, label called, bool written) {
   layout found;
+  item& held = items_.emplace_back();
+  held.called = called;
+  held.written = written;
   try {
-    read(array, written, found);
-  } catch (const failure& cause) {
-    refuse(called.text() + ": " + cause.what(), called.item);
-  } catch (const nb::cast_error&) {
-    refuse(called.text() + ": its address, shape or strides are not integers", called.item);
-  } catch (const nb::python_error& cause) {
-    if (!cause.matches(PyExc_Exception) || cause.matches(PyExc_MemoryError)) {
-      throw;
-    }
-    refuse(called.text() + ": " + nb::str(cause.value()).c_str(), called.item);
+    for_array(called, [&] { read(array, held, found); });
+  } catch (const std::exception&) {
+    held.release();
+    items_.pop_back();
+    throw;
   }
   if (written && found.read_only) {
     refuse(called.text() + " is read-only", called.item);
@@ -218,149 +85,207 @@ layout operands::add(nb::handle array, label called, bool written) {
   return found;
 }
 
-nb::list operands::homes() const {
-  nb::list all;
-  for (const auto& [framework, device] : homes_) {
-    all.append(nb::make_tuple(framework, device));
+void operands::add_usage(nb::handle shared, label called, int device) {
+  // The views of one array mostly come together, or alternate with those of one other.
+  const auto recent = usages_.end() - std::min<std::ptrdiff_t>(std::ssize(usages_), 2);
+  if (std::none_of(recent, usages_.end(), [&](const used& old) { return old.object.is(shared); })) {
+    usages_.push_back({nb::borrow(shared), &nb::cast<usage&>(shared), called, device});
   }
-  return all;
 }
 
-const operands::home* operands::lone_home() const {
-  const auto has_stream = [](const home& each) {
-    return !each.first.is_none() && each.second != on_host;
-  };
-  return std::count_if(homes_.begin(), homes_.end(), has_stream) == 1 && awaited_.empty()
-             ? &*std::find_if(homes_.begin(), homes_.end(), has_stream)
-             : nullptr;
-}
-
-const operands::reader& operands::reader_of(nb::handle array) {
+operands::reader& operands::reader_of(nb::handle array) {
   const nb::handle type = array.type();
-  for (const reader& known : readers_) {
+  for (reader& known : readers_) {
     if (known.type.is(type)) {
       return known;
     }
   }
   const auto fields = nb::cast<nb::tuple>(call_python(from_readers("reader_for"), type));
-  const nb::object grad_enabled = fields[7];
-  return readers_.emplace_back(
+  const nb::object grad_enabled = fields[10];
+  return readers_.emplace_front(
       reader{nb::borrow(type), fields[0], fields[1], fields[2], fields[3], exchange_of(fields[4]),
-             nb::cast<bool>(fields[5]), nb::cast<bool>(fields[6]),
+             nb::cast<bool>(fields[5]), nb::cast<bool>(fields[6]), nb::cast<bool>(fields[7]),
+             nb::cast<bool>(fields[8]), nb::cast<bool>(fields[9]),
              nb::cast<bool>(call_python(grad_enabled)) ? nb::getattr(type, "requires_grad")
                                                        : nb::object()});
 }
 
-void operands::read(nb::handle array, bool written, layout& out) {
-  const reader& how = reader_of(array);
-  if (how.exchange != nullptr) {
-    dlpack::dltensor tensor;
-    if (how.exchange->borrow(array.ptr(), &tensor) != 0) {
-      if (PyErr_Occurred() == nullptr) {
-        refuse("its framework could not describe it");
-      }
-      throw nb::python_error();
+void operands::read(nb::handle array, item& held, layout& out) {
+  reader& how = reader_of(array);
+  if (!how.unwrap.is_none()) {
+    if (const nb::object inner = call_python(how.unwrap, array); !inner.is(array)) {
+      return read(inner, held, out);
     }
-    read_tensor(tensor, out);
-  } else if (!how.tries_buffer || !read_buffer(array, out)) {
-    nb::object description = call_python(how.describe, array);
-    if (nb::isinstance<nb::capsule>(description)) {
-      read_capsule(nb::borrow<nb::capsule>(description), out);
+  }
+  held.how = &how;
+  held.array = nb::borrow(array);
+  if (how.tries_buffer && PyObject_CheckBuffer(array.ptr()) != 0) {
+    auto buffer = std::make_unique<Py_buffer>();
+    if (or_hang([&] { return PyObject_GetBuffer(array.ptr(), buffer.get(), PyBUF_RECORDS_RO); }) ==
+        0) {
+      held.buffer.reset(buffer.release());
     } else {
-      read_fields(nb::cast<nb::tuple>(description), out);
+      // A device array, or a type that has no format: the other protocols may still serve.
+      PyErr_Clear();
     }
-    owners_.push_back(nb::borrow(array));
-    owners_.push_back(std::move(description));
   }
-  if (!how.inspect.is_none()) {
-    check_tensor(how, array, out, written);
-    tensors_.push_back(nb::borrow(array));
-  }
-  if (out.device != on_host && !how.order.is_none()) {
-    awaited_.append(nb::make_tuple(how.order, array));
-  }
-  if (std::none_of(homes_.begin(), homes_.end(), [&](const home& each) {
-        return each.first.is(how.framework) && each.second == out.device;
-      })) {
-    homes_.emplace_back(how.framework, out.device);
-  }
-}
-
-bool operands::read_buffer(nb::handle array, layout& out) {
-  if (PyObject_CheckBuffer(array.ptr()) == 0) {
-    return false;
-  }
-  Py_buffer& buffer = buffers_.emplace_back();
-  if (or_hang([&] { return PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_RECORDS_RO); }) != 0) {
-    // A device array, or a type that has no format: the other protocols may still serve.
-    buffers_.pop_back();
-    PyErr_Clear();
-    return false;
-  }
-  const char* format = buffer.format != nullptr ? buffer.format : "B";
-  if (const auto kind = kind_of_format(format)) {
-    set_type({static_cast<std::uint8_t>(*kind), static_cast<std::uint8_t>(buffer.itemsize * 8), 1},
-             out);
+  if (held.buffer) {
+    read_buffer(array, *held.buffer, held.written, out);
+  } else if (how.is_torch) {
+    read_torch(array, how, held, out);
+  } else if (how.is_cupy) {
+    read_cupy(array, how, held, out);
   } else {
-    out.type = call_python(from_readers("name_buffer_type"), array, format);
-    out.element_size = static_cast<std::size_t>(buffer.itemsize);
+    read_description(array, how, held, out);
   }
-  out.data = static_cast<std::byte*>(buffer.buf);
-  out.read_only = buffer.readonly != 0;
-  set_dimensions(buffer.ndim, buffer.shape, buffer.strides, 1, out);
-  return true;
-}
-
-// Each question to torch costs as much as the tensor's description, so it is put only to tensors
-// that can fail it. A lazy sign belongs to a complex tensor, or to its imaginary part, which has
-// gaps or one element. Sharded training frees device storages by resizing them, and their views
-// then have just their offsets for addresses.
-void operands::check_tensor(const reader& how, nb::handle tensor, const layout& found,
-                            bool written) {
-  constexpr address largest_offset = address{1} << 40;
-  const bool tracked = written && how.requires_grad &&
-                       (!how.known_records || torch_records::may_require_grad(tensor)) &&
-                       requires_grad(how.requires_grad, tensor);
-  if (tracked || found.complex || !found.dense() || found.size == found.element_size ||
-      (found.device != on_host && address_of(found.data) < largest_offset)) {
-    call_python(how.inspect, tensor, tracked);
-  }
-}
-
-bool operands::hold_storages(cbx_event event) {
-  constexpr std::size_t between_queries = 64;  // a query costs as much as ten storages
-  static PyObject* const untyped_storage = PyUnicode_InternFromString("untyped_storage");
-  while (!tensors_.empty()) {
-    if (event != nullptr && tensors_.size() % between_queries == 0 &&
-        without_gil(cbx_event_query, event) == CBX_OK) {
-      return false;
+  held.bytes = out.extent();
+  held.device = out.device;
+  held.plain = out.plain;
+  held.awaited = !how.order.is_none() && (!held.buffer || how.orders_buffers);
+  has_producers_ = has_producers_ || held.awaited;
+  if (out.device != on_host) {
+    has_foreign_device_memory_ =
+        has_foreign_device_memory_ || !how.framework.is_none() || !how.order.is_none();
+    has_unknown_device_memory_ = has_unknown_device_memory_ || !out.plain;
+    if (!held.own && std::ranges::find(stray_devices_, out.device) == stray_devices_.end()) {
+      stray_devices_.push_back(out.device);
     }
-    owners_.push_back(checked(or_hang(
-        [&] { return PyObject_CallMethodNoArgs(tensors_.back().ptr(), untyped_storage); })));
-    tensors_.pop_back();
   }
-  return true;
+  if (std::ranges::none_of(homes_, [&](const home& each) {
+        return each.framework.is(how.framework) && each.device == out.device;
+      })) {
+    homes_.push_back({how.framework, out.device});
+  }
+}
+
+// The description is a DLPack capsule, or a Description of _layout.py.
+void operands::read_description(nb::handle array, const reader& how, item& held, layout& out) {
+  held.description = call_python(how.describe, array, held.written);
+  if (nb::isinstance<nb::capsule>(held.description)) {
+    return read_capsule(nb::borrow<nb::capsule>(held.description), out);
+  }
+  const auto fields = nb::cast<nb::tuple>(held.description);
+  read_fields(fields, out);
+  out.plain = nb::cast<bool>(item_of(fields, 7));
+  if (const nb::handle shared = item_of(fields, 8); nb::isinstance<usage>(shared)) {
+    add_usage(shared, held.called, out.device);
+  }
+}
+
+// Its attributes are quicker than either of its protocols, and they serve every type and stride.
+void operands::read_cupy(nb::handle array, reader& how, item& held, layout& out) {
+  const nb::object data = attribute<"data">(array);
+  const nb::object dtype = attribute<"dtype">(array);
+  if (!dtype.is(how.last_dtype)) {
+    const nb::object answer = call_python(how.describe, array, held.written);
+    how.last_name = answer[0];
+    out.read_only = nb::cast<bool>(answer[1]);
+    // Whether a record may be written depends on the array too.
+    how.last_dtype = attribute<"names">(dtype).is_none() ? dtype : nb::object();
+  }
+  out.type = how.last_name;
+  out.data = pointer<std::byte>(nb::cast<address>(attribute<"ptr">(data)));
+  out.element_size = nb::cast<std::size_t>(attribute<"itemsize">(dtype));
+  out.device = std::max(nb::cast<int>(attribute<"device_id">(data)), 0);
+  read_dimensions(attribute<"shape">(array), attribute<"strides">(array), out);
+
+  const nb::handle memory = held.description = attribute<"mem">(data);
+  held.block = {nb::cast<address>(attribute<"ptr">(memory)),
+                nb::cast<std::size_t>(attribute<"size">(memory))};
+  if (held.block.begin == 0 && out.size != 0) {
+    refuse("its memory has been freed");
+  }
+  // A pool says what its blocks were cut from. The others are managed, system or borrowed memory.
+  nb::object kind = nb::getattr(memory, interned<"identity">(), nb::none());
+  kind = kind.is_none() ? attribute<"__name__">(memory.type()) : kind;
+  held.own = kind.equal(interned<"Memory">()) || kind.equal(interned<"MemoryAsync">());
+  out.plain = held.own && held.block.holds(out.extent());
+}
+
+void operands::read_torch(nb::handle tensor, const reader& how, item& held, layout& out) {
+  torch_storage storage{};
+  try {
+    if (how.exchange != nullptr) {
+      read_by_exchange(*how.exchange, tensor, out);
+    } else {
+      read_fields(nb::cast<nb::tuple>(call_python(how.describe, tensor, held.written)), out);
+    }
+    storage = how.known_records ? read_storage_record(tensor) : ask_for_storage(tensor);
+  } catch (const std::exception&) {
+    inspect(how.framework, tensor);  // It has plainer words than torch.
+    throw;
+  }
+  if (how.known_records) {
+    inspect_by_keys(how.framework, tensor);
+  } else if (out.complex || nb::cast<bool>(call_method<"is_neg">(tensor))) {
+    inspect(how.framework, tensor);
+  }
+  if (out.size != 0 && (storage.memory.begin == 0 || !storage.memory.holds(out.extent()))) {
+    inspect(how.framework, tensor);
+    refuse(storage.memory.size == 0    ? "its storage has been freed"
+           : storage.memory.begin == 0 ? "it has no memory of its own; pass a plain tensor"
+                                       : "its storage has shrunk, and no longer holds it");
+  }
+  if (held.written && how.requires_grad &&
+      (!how.known_records || torch_records::may_require_grad(tensor)) &&
+      requires_grad(how.requires_grad, tensor)) {
+    refuse("it requires grad, and autograd would not see the copy; use torch.no_grad()");
+  }
+  held.block = storage.memory;
+  // What `pin_memory()` gives cannot be resized either, so on the host there is no telling.
+  held.own = storage.resizable || out.device == on_host;
+  out.plain = held.own && out.device != on_host && has_caching_allocator(how.framework);
 }
 
 void bind_operands(nb::module_& module) {
-  module.def("torch_record_of", torch_records::record_of);
-  module.def("torch_may_require_grad", torch_records::may_require_grad);
+  module.def("set_torch_offsets", [](std::size_t keys, std::size_t guarded) {
+    torch_records::tensor_keys = keys;
+    torch_records::storage_guarded = guarded;
+  });
+  // For the test that checks a release's records against its public methods.
+  module.def("torch_records_of", [](nb::handle tensor, nb::handle storage) {
+    using namespace torch_records;
+    const address record = torch_records::storage_of(tensor);
+    const range memory = torch_records::memory_of(record);
+    return nb::make_tuple(record_of(tensor), record, record_of(storage), keys_of(tensor),
+                          may_require_grad(tensor), memory.begin, memory.size, is_resizable(record),
+                          is_guarded(record));
+  });
+  nb::class_<usage>(module, "Usage")
+      .def(nb::init<>())
+      .def_rw("home", &usage::home, nb::arg().none())
+      .def_rw("base", &usage::base)
+      .def_rw("ended", &usage::ended)
+      .def("order_before",
+           [](const usage& self, nb::handle then) { self.copies.order_before(place(then)); });
   nb::class_<operands>(module, "Operands")
       .def(nb::init<>())
-      .def("homes", &operands::homes)
-      .def("awaited", &operands::awaited)
       .def(
           "add",
           [](operands& self, nb::handle array, const char* name, bool written, nb::handle item) {
             const layout found = self.add(
-                array, {name, item.is_none() ? no_item : nb::cast<std::uint64_t>(item)}, written);
-            self.hold_storages();
+                array,
+                {self.keep_name(name), item.is_none() ? no_item : nb::cast<std::uint64_t>(item)},
+                written);
             return nb::make_tuple(address_of(found.data), found.type, found.element_size,
-                                  found.shape_tuple(),
-                                  tuple_of(found.strides.data(), found.strides.data() + found.rank),
-                                  found.device, found.read_only, found.dense());
+                                  found.shape_tuple(), found.stride_tuple(), found.device,
+                                  found.read_only, found.dense());
           },
-          nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("add_usage", [](operands& self, nb::handle shared,
+                           int device) { self.add_usage(shared, {"the mapping"}, device); })
+      .def("read_during_call",
+           [](operands& self) {
+             cbx_options timing{};
+             timing.order = CBX_ORDER_DURING_CALL;
+             self.set_timing(timing);
+           })
+      .def("make_lasting", &operands::make_lasting)
+      .def("verify", &operands::verify)
+      .def("check_reachable", &operands::check_reachable)
+      .def("let_go", &operands::let_go)
+      .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
+      .def("__exit__", [](operands& self, const nb::args& /*exception*/) { self.let_go(); });
 }
 
 }  // namespace cbx::python

@@ -1,57 +1,39 @@
-// Reads the layouts of Python's arrays, and keeps their memory alive.
+// The arrays of a call: what is known about each, and what keeps its memory alive.
+// operands.cpp reads them, and holding.cpp looks after them from then on.
 #pragma once
 
-#include <array>
-#include <deque>
+#include <forward_list>
+#include <memory>
+#include <span>
 #include <vector>
 
-#include "dlpack.hpp"
-#include "support.hpp"
+#include "layout.hpp"
+#include "marks.hpp"
 #include "torch_records.hpp"
 
 namespace cbx::python {
 
-constexpr int on_host = -1;
-
-struct layout {
-  std::byte* data = nullptr;
-  nb::object type;  // its name, such as "float32"
-  std::size_t element_size = 0;
-  std::size_t rank = 0;
-  std::array<std::size_t, CBX_MAX_RANK> shape;
-  std::array<std::ptrdiff_t, CBX_MAX_RANK> strides;  // in bytes
-  std::size_t size = 0;                              // of all the elements, in bytes
-  bool c_order = false;  // they are dense, and the last dimension runs fastest
-  int device = on_host;
-  bool read_only = false;
-  bool complex = false;  // known only of DLPack's types
-
-  // These two look at the dimensions from `first` on. Dense elements fill one range, in any order.
-  std::size_t bytes(std::size_t first) const;
-  bool dense(std::size_t first = 0) const;
-
-  nb::tuple shape_tuple(std::size_t first = 0) const;
+// What all the views of one of cbx's own arrays share.
+struct usage {
+  marks copies;
+  nb::object home = nb::none();  // a mapping's Place
+  nb::object base = nb::none();  // the Operands of another library's array that it views
+  bool ended = false;            // its mapping has
 };
 
-// What to call an array in an error: "srcs[3]", or "src" if it is in no list.
-struct label {
-  const char* name;
-  std::uint64_t item = no_item;
-
-  std::string text() const;
-};
-
-// The arrays of one call.
 class operands {
  public:
-  using home = std::pair<nb::handle, int>;  // a framework or None, and a device
+  struct home {
+    nb::handle framework;  // or None
+    int device;
+  };
 
   operands() = default;
   operands(const operands&) = delete;
   operands& operator=(const operands&) = delete;
-  ~operands();
+  ~operands() { clear(); }
 
-  void reserve(std::size_t arrays) { tensors_.reserve(arrays); }
+  void reserve(std::size_t arrays) { items_.reserve(arrays); }
   layout add(nb::handle array, label called, bool written);
   // Prepares for adding the arrays that follow `item`.
   void look_ahead(const nb::tuple& arrays, std::size_t item) const {
@@ -61,18 +43,42 @@ class operands {
       }
     }
   }
+  // Has calls on these arrays count as uses of that one.
+  void add_usage(nb::handle shared, label called, int device);
+  // Makes a label's name last as long as this.
+  const char* keep_name(const char* name) { return names_.emplace_front(name).c_str(); }
 
-  // A torch tensor can be given other memory (`tensor.data = ...`), so whatever outlasts the call
-  // must hold storages instead. That costs as much as the rest of the reading and is no use once
-  // the copy is over, so it stops and returns false if `event`, unless null, has passed.
-  bool hold_storages(cbx_event event = nullptr);
+  // Says when the library touches host memory. Until then, it is taken to do so in stream order.
+  void set_timing(const cbx_options& options);
 
-  // Each home that holds an array, in the order met.
-  nb::list homes() const;
-  // The one whose current stream is all that work on these arrays needs, or null.
-  const home* lone_home() const;
-  // An (order, array) for each device array whose producer must be told the stream.
-  nb::list awaited() const { return awaited_; }
+  // For arrays that outlast the call that read them. A torch tensor can be given other memory
+  // (`tensor.data = ...`), so this holds its storage instead.
+  void make_lasting();
+  // Refuses if memory has been freed or moved since it was read.
+  void verify() const;
+  void check_reachable() const;
+
+  // Each framework and device that holds an array, in the order met.
+  const std::vector<home>& homes() const { return homes_; }
+  // Whether `framework` may have work on these arrays in its stream on `device`. Its own arrays
+  // aside, it may view memory that belongs to no framework.
+  bool may_be_used_by(nb::handle framework, int device) const;
+  bool has_pinned_memory_for(nb::handle framework);
+
+  // A device array may be in system memory (HMM or ATS), which the library takes for pageable.
+  bool has_system_memory();
+  bool has_pageable_host_memory();
+  // Outside stream order the library reads such memory at once, so this first waits for the stream.
+  void await_system_memory(address stream);
+
+  // Has the stream wait for the arrays that DLPack or the CUDA array interface described.
+  void await_producers(const place& here) const;
+  bool has_producers() const { return has_producers_; }
+  std::vector<usage*> usages() const;
+
+  void note_copy(const place& where, const std::shared_ptr<event>& end);
+  // Ends the arrays' use, and keeps only what the copies still in flight need.
+  void let_go();
 
  private:
   // A Reader of _readers.py, unpacked.
@@ -81,24 +87,111 @@ class operands {
     nb::object describe;
     nb::object framework;
     nb::object order;
-    nb::object inspect;  // torch only
-    const dlpack::exchange_api* exchange;
+    nb::object unwrap;
+    const DLPackExchangeAPI* exchange;
+    bool is_torch;
+    bool is_cupy;
     bool tries_buffer;
+    bool orders_buffers;
     bool known_records;
     nb::object requires_grad;  // the type's descriptor of that, while autograd is on
+    nb::object last_dtype{};   // of a CuPy array, and its name
+    nb::object last_name{};
   };
 
-  const reader& reader_of(nb::handle array);
-  void read(nb::handle array, bool written, layout& out);
-  bool read_buffer(nb::handle array, layout& out);
-  static void check_tensor(const reader& how, nb::handle tensor, const layout& found, bool written);
+  struct release_buffer {
+    void operator()(Py_buffer* buffer) const;
+  };
 
-  std::vector<reader> readers_;
+  struct item {
+    nb::object array;        // for torch, the tensor or its storage
+    nb::object description;  // it may be what keeps the memory alive. For CuPy, the allocation.
+    std::unique_ptr<Py_buffer, release_buffer> buffer;
+    const reader* how = nullptr;
+    label called{""};
+    range bytes;
+    range block;  // the torch storage or CuPy allocation that it is in
+    int device = on_host;
+    std::uint8_t space = CBX_SPACE_UNKNOWN;  // once the driver was asked
+    bool written = false;
+    bool own = false;    // its framework allocated it
+    bool plain = false;  // as in `layout`
+    bool is_storage = false;
+    bool awaited = false;
+    bool offered = false;  // to its framework, by `let_go`
+
+    void release();
+  };
+
+  // Each launch of a plan looks at every storage, so what it needs lies close together.
+  struct watched {
+    address record;  // zero unless torch_records.hpp may read it
+    range block;
+  };
+
+  struct used {
+    nb::object object;
+    usage* shared;
+    label called;
+    int device;
+  };
+
+  reader& reader_of(nb::handle array);
+  void read(nb::handle array, item& held, layout& out);
+  static void read_torch(nb::handle tensor, const reader& how, item& held, layout& out);
+  static void read_cupy(nb::handle array, reader& how, item& held, layout& out);
+  void read_description(nb::handle array, const reader& how, item& held, layout& out);
+  static void verify_item(const item& held);
+  static void hold_storage(item& held);
+
+  // Asks the driver for the space of each item that `chosen` picks, unless that is known.
+  template <class Choose>
+  static void locate(std::span<item> items, Choose chosen);
+  template <class Choose, class Want>
+  bool any_in_space(Choose chosen, Want wanted);
+  void release_finished(std::span<item> items) const;
+  void choose_to_hold(std::span<item> items);
+  void hand_over(nb::handle framework, std::span<item> items) const;
+  void clear();
+
+  std::forward_list<reader> readers_;
+  std::forward_list<std::string> names_;
+  std::vector<item> items_;
+  std::vector<watched> watched_;  // one for each item, once they are lasting
   std::vector<home> homes_;
-  nb::list awaited_;
-  std::vector<nb::object> owners_;
-  std::vector<nb::object> tensors_;
-  std::deque<Py_buffer> buffers_;  // an exporter may point into one, so they never move
+  std::vector<used> usages_;
+  std::vector<int> stray_devices_;  // those with memory that no framework is known to own
+  marks copies_;
+  std::size_t held_by_choice_ = 0;  // bytes; see `choose_to_hold`
+  std::uint32_t order_ = CBX_ORDER_STREAM;
+  std::uint32_t dst_space_ = CBX_SPACE_UNKNOWN;
+  std::uint32_t src_space_ = CBX_SPACE_UNKNOWN;
+  bool lasting_ = false;
+  bool has_producers_ = false;
+  bool has_foreign_device_memory_ = false;  // that is, not of a cbx.Array
+  bool has_unknown_device_memory_ = false;  // that is, not plain
 };
+
+// Runs a step for one array, and turns whatever it raises into a refusal of one line that names it.
+template <class Step>
+void for_array(label called, Step step) {
+  try {
+    step();
+  } catch (const failure& cause) {
+    throw failure(cause.status, called.text() + ": " + cause.what(), called.item);
+  } catch (const nb::cast_error&) {
+    refuse(called.text() + ": its address, shape or strides are not integers", called.item);
+  } catch (const nb::python_error& cause) {
+    if (!cause.matches(PyExc_Exception) || cause.matches(PyExc_MemoryError)) {
+      throw;
+    }
+    const std::string text = nb::str(cause.value()).c_str();
+    refuse(called.text() + ": " + text.substr(0, text.find('\n')), called.item);
+  }
+}
+
+// By torch's public methods.
+nb::object storage_of(nb::handle tensor);
+range memory_of(nb::handle storage);
 
 }  // namespace cbx::python

@@ -3,6 +3,7 @@
 
 #include <cbx/cbx.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -48,6 +49,30 @@ inline nb::object checked(PyObject* result) {
     throw nb::python_error();
   }
   return nb::steal(result);
+}
+
+template <std::size_t Size>
+struct literal {
+  constexpr literal(const char (&given)[Size]) { std::copy_n(given, Size, text); }
+  char text[Size]{};
+};
+
+// Python finds an attribute several times sooner by a name that it has seen before.
+template <literal Name>
+nb::handle interned() {
+  static PyObject* const name = PyUnicode_InternFromString(Name.text);
+  return name;
+}
+
+template <literal Name>
+nb::object attribute(nb::handle object) {
+  return nb::getattr(object, interned<Name>());
+}
+
+template <literal Name>
+nb::object call_method(nb::handle object) {
+  return checked(
+      or_hang([&] { return PyObject_CallMethodNoArgs(object.ptr(), interned<Name>().ptr()); }));
 }
 
 // Unlike `tuple[index]`, it does not touch the item.
@@ -115,6 +140,6 @@ class request {
 void bind_operands(nb::module_& module);
 void bind_copies(nb::module_& module);
 void bind_reports(nb::module_& module);
-void bind_flight(nb::module_& module);
+void bind_submit(nb::module_& module);
 
 }  // namespace cbx::python

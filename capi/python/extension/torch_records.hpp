@@ -1,35 +1,72 @@
-// Short cuts through the C++ record that a torch tensor points to. They are only for versions whose
-// layout `Torch.has_known_records` of _frameworks.py has confirmed.
+// Short cuts through the C++ records behind a torch tensor: its TensorImpl and its StorageImpl.
+// These are private to torch, so they are read only in the releases that CHECKED_TORCH of
+// _frameworks.py lists. Asking through torch's public methods takes several times as long.
 #pragma once
 
 #include <cstring>
 
-#include "support.hpp"
+#include "layout.hpp"
 
 namespace cbx::python::torch_records {
 
-constexpr std::size_t record_size = 208;
-constexpr std::size_t storage_offset = 16;
-constexpr std::size_t autograd_offset = 24;
-constexpr std::size_t storage_size = 96;
+// In bytes. The first is within the Python object of a tensor or a storage.
+constexpr std::size_t record_offset = sizeof(PyObject);
 
-inline address word_at(address place) {
-  address word = 0;
-  std::memcpy(&word, pointer(place), sizeof word);
-  return word;
+constexpr std::size_t tensor_storage = 16;
+constexpr std::size_t tensor_autograd = 24;
+constexpr std::size_t tensor_end = 184;
+
+constexpr std::size_t storage_data = 16;
+constexpr std::size_t storage_size = 48;
+constexpr std::size_t storage_resizable = 57;
+constexpr std::size_t storage_end = 64;
+
+// These two differ between releases, and _frameworks.py sets them.
+inline std::size_t tensor_keys = 0;
+inline std::size_t storage_guarded = 0;
+
+template <class Field = address>
+Field field_at(address place) {
+  Field field{};
+  std::memcpy(&field, pointer(place), sizeof field);
+  return field;
 }
 
-inline address record_of(nb::handle tensor) { return word_at(address_of(tensor.ptr() + 1)); }
+inline address record_of(nb::handle object) {
+  return field_at(address_of(object.ptr()) + record_offset);
+}
 
-// Torch says no at once to a tensor with no autograd data, but asking it takes 60 nanoseconds.
+// Zero for a tensor with no storage, such as a sparse one.
+inline address storage_of(nb::handle tensor) {
+  return field_at(record_of(tensor) + tensor_storage);
+}
+
 inline bool may_require_grad(nb::handle tensor) {
-  return word_at(record_of(tensor) + autograd_offset) != 0;
+  return field_at(record_of(tensor) + tensor_autograd) != 0;
 }
+
+// The dispatch keys say whether a tensor is sparse, quantized, lazily negated and so on.
+inline std::uint64_t keys_of(nb::handle tensor) {
+  return field_at<std::uint64_t>(record_of(tensor) + tensor_keys);
+}
+
+inline range memory_of(address storage) {
+  return {field_at(storage + storage_data), field_at<std::size_t>(storage + storage_size)};
+}
+
+inline bool is_resizable(address storage) { return field_at<bool>(storage + storage_resizable); }
+
+// Torch must then be asked for the address: the memory may be shared until its first write.
+inline bool is_guarded(address storage) { return field_at<bool>(storage + storage_guarded); }
 
 inline void fetch(address begin, std::size_t size) {
   for (address line = begin & ~address{63}; line < begin + size; line += 64) {
     __builtin_prefetch(pointer(line));
   }
+}
+
+inline void fetch_storage(address storage) {
+  fetch(storage + storage_data, storage_end - storage_data);
 }
 
 // Half the time of reading a long list is spent waiting for memory: a tensor points to its record,
@@ -41,12 +78,10 @@ inline void look_ahead(const nb::tuple& arrays, std::size_t item, nb::handle typ
   }
   __builtin_prefetch(item_of(arrays, item + 3 * step).ptr());
   if (const nb::handle later = item_of(arrays, item + 2 * step); type.is(later.type())) {
-    fetch(record_of(later), record_size);
+    fetch(record_of(later), tensor_end);
   }
-  // Should a version keep something else there, a wrong prefetch does no harm.
-  if (const nb::handle soon = item_of(arrays, item + step);
-      type.is(soon.type()) && record_of(soon) != 0) {
-    fetch(word_at(record_of(soon) + storage_offset), storage_size);
+  if (const nb::handle soon = item_of(arrays, item + step); type.is(soon.type())) {
+    fetch_storage(storage_of(soon));
   }
 }
 
