@@ -91,6 +91,16 @@ def test_counters_and_capabilities():
     assert cbx.current_device() < cbx.device_count()
 
 
+@pytest.mark.on("stand_in")
+def test_scratch_memory_is_counted_until_it_is_trimmed():
+    table = cbx.empty((4096, 8192))
+    cbx.copy(list(table[::-1, :4096]), [bytes(4096) for _ in table])
+    cbx.synchronize()
+    assert cbx.counters().scratch_bytes > 0
+    cbx.trim()
+    assert cbx.counters().scratch_bytes == 0
+
+
 @pytest.mark.on("host")
 def test_the_host_back_end_refuses_a_frameworks_gpu_array(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", FakeCuPy())

@@ -33,6 +33,7 @@ class Counters(NamedTuple):
     staging_waits: int
     staging_bytes: int
     graph_bytes: int
+    scratch_bytes: int = 0
 
 
 def get_setting(name: str) -> Setting:

@@ -93,7 +93,8 @@ void bind_information(nb::module_& module) {
     const auto is = fetch<cbx_counters>(cbx_counters_get);
     return nb::make_tuple(is.calls, is.failed_calls, is.chunks, is.bytes, is.transfers,
                           is.batch_calls, is.kernel_launches, is.runs, is.coalesced_chunks,
-                          is.staged_bytes, is.staging_waits, is.staging_bytes, is.graph_bytes);
+                          is.staged_bytes, is.staging_waits, is.staging_bytes, is.graph_bytes,
+                          is.scratch_bytes);
   });
   module.def("setting_name", cbx_setting_name);
   module.def("setting_get", [](const char* name) {
