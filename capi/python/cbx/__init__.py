@@ -1,5 +1,7 @@
 """Many small copies between host and GPU, at close to the speed of one large copy.
 
+`cbx.to(value, "cuda")` moves a model, a checkpoint or a batch.
+
 `cbx.copy(dsts, srcs)` takes two arrays, or two lists of them, from torch, CuPy, NumPy or anything
 with DLPack or the buffer protocol. With no GPU everything runs on the host.
 """
@@ -27,6 +29,7 @@ from ._ring import Ring, RingInfo, RingResult
 from ._settings import Counters, Setting, counters, get_setting, set_setting, settings
 from ._spaces import can_use, can_use_space, space_of, trim
 from ._streams import Stream, StreamLike, synchronize, warm_up
+from ._to import to
 
 __all__ = [
     "Access",
@@ -76,6 +79,7 @@ __all__ = [
     "settings",
     "space_of",
     "synchronize",
+    "to",
     "trim",
     "warm_up",
 ]

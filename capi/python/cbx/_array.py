@@ -13,7 +13,7 @@ from ._constants import MAX_RANK, SPACES, Space
 from ._devices import DeviceLike, on_device
 from ._eager import eager
 from ._errors import refusal
-from ._layout import DTYPES, ON_HOST, TYPESTRS, ArrayLike, Description, Layout, add_dense
+from ._layout import DTYPES, ON_HOST, TYPESTRS, ArrayLike, Description, Layout, add_dense, name_of
 from ._owned import Owned
 from ._streams import LEGACY_STREAM, Place, place_of
 
@@ -212,7 +212,7 @@ class Array:
 
 
 def _c_order(shape: Shape, dtype: object) -> Layout:
-    name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+    name = name_of(dtype)
     if name not in DTYPES:
         raise refusal(f"dtype is {dtype!r}; choose from {', '.join(DTYPES)}")
     itemsize = DTYPES[name][1] // 8

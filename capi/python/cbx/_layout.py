@@ -72,6 +72,11 @@ def add_word(held: _core.Operands, array: object, name: str, size: int, written:
     return found.address
 
 
+def name_of(dtype: object) -> str:
+    """Takes a name, or a type of NumPy's or torch's."""
+    return getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+
+
 # DLPack's code and bits for each type that has a name.
 DTYPES: dict[str, tuple[int, int]] = {
     **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},

@@ -246,6 +246,7 @@ NB_MODULE(_core, module) {
   bind_copies(module);
   bind_reports(module);
   bind_submit(module);
+  bind_nest(module);
   bind_streams(module);
   bind_memory(module);
   bind_information(module);

@@ -140,6 +140,7 @@ class request {
 void bind_operands(nb::module_& module);
 void bind_copies(nb::module_& module);
 void bind_reports(nb::module_& module);
+void bind_nest(nb::module_& module);
 void bind_submit(nb::module_& module);
 
 }  // namespace cbx::python
