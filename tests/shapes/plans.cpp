@@ -49,7 +49,7 @@ TEST_CASE("a plan that is made during a capture may name memory that the graph a
   });
   executable(captured).launch(in);
   in.sync();
-  dst.model() = src.model();
+  std::ranges::copy(src.model(), dst.model().begin());
   CHECK(dst.mismatch() == all_well);
 }
 
