@@ -105,7 +105,8 @@ inline constexpr double paced_download_flight_us = 3;
 inline constexpr double scratch_flight_us = 3;
 // The same in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
 inline constexpr std::size_t device_flight_bytes = 8 * mib;
-inline constexpr std::size_t kernel_block_flight_bytes = 32 * kib;
+inline constexpr std::size_t block_upload_flight_bytes = 32 * kib;
+inline constexpr std::size_t block_download_flight_bytes = 96 * kib;
 // A warp can start beside a running cuBLAS block, but a new block cannot start beside the warp. So
 // a long copy is cut into launches of about this many microseconds. Beside a loop of large
 // products, 16 MiB slowed it by 13 to 18% in one launch, and by 5 to 11% in two. More launches

@@ -94,7 +94,9 @@ kernels::tiling uneven_tiling(const step& work) {
     return;
   }
   if (rules.kernel_blocks != 0) {
-    flight_bytes_ = rules.kernel_blocks * tuning::kernel_block_flight_bytes;
+    flight_bytes_ =
+        rules.kernel_blocks * (on_device(work.dst) ? tuning::block_upload_flight_bytes
+                                                   : tuning::block_download_flight_bytes);
     least_warps_ = std::min(most_warps_, rules.kernel_blocks * warps_in_setting_unit);
     most_warps_ = std::min(most_warps_, 4 * least_warps_);
     return;

@@ -45,6 +45,7 @@ class scratch_waves final : public wave_source {
       return;
     }
     const chunk down{wave.memory.host, up.dst, table};
+    // A kernel that read its table across the busy bus would take half as long again.
     const auto gather = [&] {
       out_.transfer_table(part_of(up, table, up.size - table));
       launch();
