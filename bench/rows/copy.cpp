@@ -7,7 +7,7 @@ namespace {
 
 constexpr call single_range_call{.single_range = true};
 
-// The usual times are those of docs/performance.md.
+// The usual times are those of release 1.0 on an H100.
 row headline_row(const shape& form, double us, const char* peer, double peer_us, double room) {
   return copy_row(form, {form.count == 1 ? single_range_call : plain_call},
                   holds_its_speed({{"cbx", us, peer, peer_us, room}}));

@@ -1,5 +1,5 @@
 // Plans, captured copies, indexed blocks, strided views and lists on the device. The usual times
-// are those of docs/choosing-a-call.md.
+// are those of release 1.0 on an H100.
 #include "harness/copy_row.hpp"
 #include "harness/peers.hpp"
 #include "harness/targets.hpp"
