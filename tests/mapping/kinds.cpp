@@ -138,9 +138,9 @@ TEST_CASE("a variable above the threshold goes on its own, and does not part the
 TEST_CASE("the log counts the variables, and names the routes of the report") {
   const buffer host(memory::pageable, 4 * kib);
   const stream in;
-  std::vector<cbx_variable> variables;
-  for (std::size_t i = 0; i < 20; ++i) {
-    variables.push_back(variable(host.at(i * 64), 8, CBX_MAP_TOFROM));
+  std::vector<cbx_variable> variables(20);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    variables[i] = variable(host.at(i * 64), 8, CBX_MAP_TOFROM);
   }
   std::uint32_t routes = 0;
   const lines log = debug_log([&] {

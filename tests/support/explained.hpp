@@ -63,7 +63,11 @@ inline bool has_in_order(const lines& log, const lines& steps) {
   auto next = log.begin();
   return std::all_of(steps.begin(), steps.end(), [&](const std::string& line) {
     next = std::find(next, log.end(), line);
-    return next != log.end() && *next++ == line;
+    if (next == log.end()) {
+      return false;
+    }
+    ++next;
+    return true;
   });
 }
 
