@@ -12,7 +12,10 @@ foreach(index RANGE 4 ${last})
 endforeach()
 execute_process(COMMAND ${command} --maxrregcount=${most_registers} --resource-usage
                 RESULT_VARIABLE status OUTPUT_VARIABLE said ERROR_VARIABLE said)
-string(REGEX MATCHALL "[0-9]+ (registers|bytes stack frame|bytes smem)" figures "${said}")
+# Before sm_70, a table in a kernel's arguments is copied to the stack. Those kernels never run there.
+string(REGEX REPLACE "'cbx_copy_(few|more)_[a-z]+' for 'sm_[56].'\n[^\n]*\n *[0-9]+ bytes stack" ""
+       judged "${said}")
+string(REGEX MATCHALL "[0-9]+ (registers|bytes stack frame|bytes smem)" figures "${judged}")
 if(status OR NOT figures)
   message(FATAL_ERROR "${said}")
 endif()
