@@ -1,4 +1,5 @@
 // Copying and explaining: lists of chunks, views, indexed tensors and lists on the device.
+#include "classify/indices.hpp"
 #include "copy/chunks.hpp"
 #include "copy/device_list.hpp"
 #include "copy/rows.hpp"
@@ -32,15 +33,18 @@ auto views_call(const cbx_view* dsts, const cbx_view* srcs, size_t count) {
   };
 }
 
-auto indexed_call(const cbx_tensor_pair* tensors, size_t count, const cbx_indices* indices) {
+// `tensors` are the arguments of either form of `describe_tensors`.
+template <class... Tensors>
+auto indexed_call(const cbx_indices* indices, Tensors... tensors) {
   return [=](const caller& from) {
     const cbx_indices known = read_input(indices, "indices");
     const thread_loan<row_workspace> buffers;
-    describe_tensors(tensors, count, buffers->set);
+    describe_tensors(tensors..., buffers->set);
     call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
               buffers->device_hints());
     classify_rows(self, buffers->set);
-    copy_indexed(self, buffers->set, known);
+    set_indices(self, buffers->set, known);
+    copy_indexed(self, buffers->set, checked_events(known, buffers->set));
   };
 }
 
@@ -82,7 +86,7 @@ cbx_status cbx_copy_strided_explain(const cbx_view* dsts, const cbx_view* srcs, 
 cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,
                             const cbx_indices* indices, const cbx_options* options,
                             cbx_stream stream) {
-  return reported_call(__func__, options, stream, indexed_call(tensors, tensor_count, indices));
+  return reported_call(__func__, options, stream, indexed_call(indices, tensors, tensor_count));
 }
 
 cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size_t tensor_count,
@@ -90,7 +94,21 @@ cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size_t tenso
                                     cbx_stream stream, char* text, size_t capacity,
                                     size_t* length) {
   return explained_call(__func__, options, stream, {text, capacity, length},
-                        indexed_call(tensors, tensor_count, indices));
+                        indexed_call(indices, tensors, tensor_count));
+}
+
+cbx_status cbx_copy_indexed_views(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                  const cbx_indices* indices, const cbx_options* options,
+                                  cbx_stream stream) {
+  return reported_call(__func__, options, stream, indexed_call(indices, dsts, srcs, count));
+}
+
+cbx_status cbx_copy_indexed_views_explain(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                          const cbx_indices* indices, const cbx_options* options,
+                                          cbx_stream stream, char* text, size_t capacity,
+                                          size_t* length) {
+  return explained_call(__func__, options, stream, {text, capacity, length},
+                        indexed_call(indices, dsts, srcs, count));
 }
 
 cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t* count, size_t capacity,

@@ -23,10 +23,30 @@ cbx_status create_plan(const char* function, const cbx_options* options, cbx_str
 }
 
 std::unique_ptr<stored_plan> plan_rows(const caller& from, row_workspace& rows,
-                                       void (*copy)(call&, pattern_set&)) {
+                                       function_ref<void(call&, pattern_set&)> copy) {
   const chunk_span hints = rows.device_hints();
   return std::make_unique<stored_plan>(caller{from.stream, from.asked.without_fresh(), from.result},
                                        hints, std::move(rows.set), copy);
+}
+
+// `fixed` may be null.
+std::unique_ptr<stored_plan> plan_tensors(const caller& from, row_workspace& pairs,
+                                          const cbx_indices* fixed) {
+  const cbx_indices known = fixed != nullptr ? read_input(fixed, "indices") : cbx_indices{};
+  if (known.event_count != 0) {
+    refuse("indices: a plan keeps no events; give them to cbx_plan_launch_indexed");
+  }
+  auto made = plan_rows(from, pairs, [&](call& self, pattern_set& tensors) {
+    classify_rows(self, tensors);
+    if (fixed != nullptr) {
+      set_indices(self, tensors, known);
+      copy_indexed(self, tensors, {});
+    }
+  });
+  if (fixed != nullptr) {
+    made->fix_indices();
+  }
+  return made;
 }
 
 const stored_plan& plan_of(const cbx_plan* plan) {
@@ -42,10 +62,6 @@ cbx_status launch_plan(const char* function, const cbx_plan* plan, bool indexed,
       usable = report;
     }
     const cbx_indices known = indexed ? read_input(indices, "indices") : cbx_indices{};
-    if (plan_of(plan).is_indexed() != indexed) {
-      refuse("the plan is {}; launch it with {}", indexed ? "not indexed" : "indexed",
-             indexed ? "cbx_plan_launch" : "cbx_plan_launch_indexed");
-    }
     plan_of(plan).launch(indexed ? &known : nullptr, stream, result);
   });
 }
@@ -68,7 +84,7 @@ cbx_status cbx_plan_create_strided(const cbx_view* dsts, const cbx_view* srcs, s
   return create_plan(__func__, options, stream, plan, [&](const caller& from) {
     row_workspace views;
     describe_views(dsts, srcs, count, views.set);
-    return plan_rows(from, views, copy_views);
+    return plan_rows(from, views, [](call& self, pattern_set& set) { copy_views(self, set); });
   });
 }
 
@@ -77,9 +93,17 @@ cbx_status cbx_plan_create_indexed(const cbx_tensor_pair* tensors, size_t tensor
   return create_plan(__func__, options, stream, plan, [&](const caller& from) {
     row_workspace pairs;
     describe_tensors(tensors, tensor_count, pairs.set);
-    auto made = plan_rows(from, pairs, classify_rows);
-    made->set_indexed();
-    return made;
+    return plan_tensors(from, pairs, nullptr);
+  });
+}
+
+cbx_status cbx_plan_create_indexed_views(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                         const cbx_indices* indices, const cbx_options* options,
+                                         cbx_stream stream, cbx_plan** plan) {
+  return create_plan(__func__, options, stream, plan, [&](const caller& from) {
+    row_workspace pairs;
+    describe_tensors(dsts, srcs, count, pairs.set);
+    return plan_tensors(from, pairs, indices);
   });
 }
 
@@ -108,10 +132,7 @@ cbx_status cbx_plan_explain(const cbx_plan* plan, const cbx_indices* indices, cb
                             char* text, size_t capacity, size_t* length) {
   return explained_call(
       __func__, nullptr, stream, {text, capacity, length}, [&](const caller& from) {
-        const bool indexed = plan_of(plan).is_indexed();
-        if (!indexed && indices != nullptr) {
-          refuse("the plan is not indexed, so indices must be null");
-        }
+        const bool indexed = indices != nullptr;
         const cbx_indices known = indexed ? read_input(indices, "indices") : cbx_indices{};
         plan_of(plan).launch(indexed ? &known : nullptr, stream, from.result, from.sink);
       });

@@ -48,7 +48,11 @@ call_arguments arguments_for(session& bench, const library& build, const workloa
       indices = reinterpret_cast<const int32_t*>(made.description.get());
     }
     const size_t count = load.indices().size() / 2;
-    made.indices = {sizeof(cbx_indices), sizeof *indices, indices, indices + count, count, nullptr};
+    made.indices.struct_size = sizeof made.indices;
+    made.indices.index_size = sizeof *indices;
+    made.indices.dst = indices;
+    made.indices.src = indices + count;
+    made.indices.count = count;
   } else if (how.device_described) {
     made.description = copy_to_device(bench, load.chunks());
   }

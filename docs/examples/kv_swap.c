@@ -59,7 +59,11 @@ static size_t count_wrong(void* const* cache, uint32_t request, const int32_t* p
 }
 
 static void swap(const cbx_plan* plan, const int32_t* to, const int32_t* from, cbx_stream stream) {
-  const cbx_indices indices = {sizeof indices, sizeof *to, to, from, request_blocks, NULL};
+  const cbx_indices indices = {.struct_size = sizeof indices,
+                               .index_size = sizeof *to,
+                               .dst = to,
+                               .src = from,
+                               .count = request_blocks};
   check(cbx_plan_launch_indexed(plan, &indices, NULL, stream));
 }
 

@@ -68,6 +68,9 @@ CBX_API const char* cbx_status_name(cbx_status status);
  * per-thread default streams: pass cudaStreamPerThread for those. */
 typedef void* cbx_stream;
 
+/* A cudaEvent_t or CUevent. One that was never recorded counts as complete. */
+typedef void* cbx_event;
+
 /* Copies one range, as cudaMemcpyAsync does: a list of one chunk with the default options. */
 CBX_API cbx_status cbx_copy_bytes(void* dst, const void* src, size_t size, cbx_stream stream);
 
@@ -196,9 +199,9 @@ CBX_API cbx_status cbx_copy_bytes_ex(const cbx_chunk* chunks, size_t count,
                                      const cbx_options* options, cbx_stream stream);
 
 /* Says in words how cbx_copy_bytes_ex would move a list, and copies nothing. It refuses what that
- * call would refuse. Each line is one step of the copy, and names the route that the report would
- * show for it. CBX_LOG=debug prints the same lines as the steps run. The wording may change between
- * releases.
+ * call would refuse. Each line is one step of the copy. One that moves bytes names the route that
+ * the report would show for it. CBX_LOG=debug prints the same lines as the steps run. The wording
+ * may change between releases.
  *
  * Like snprintf, it writes at most `capacity` bytes, the last a NUL. `length`, which may be NULL,
  * receives the length of the whole text. */
@@ -246,7 +249,13 @@ typedef struct cbx_tensor_pair {
 /* Indices in host memory are checked and read before return. Indices in device or managed memory
  * are read in stream order, so an earlier kernel may write them. Those need kernels, and tensors
  * that the GPU reaches: pageable tensors, CBX_ORDER_DURING_CALL and kernels off are refused with
- * CBX_ERROR_UNSUPPORTED. One of them that is out of range for a tensor pair moves nothing there. */
+ * CBX_ERROR_UNSUPPORTED. One of them that is out of range for a tensor pair moves nothing there.
+ *
+ * Events divide the tensor pairs into `event_count` equal groups of neighbours, such as the layers
+ * of a cache. The groups move in order, and each event is recorded in the stream once its group has
+ * arrived, even if that is empty. The events must belong to the stream's context, which cannot be
+ * checked beforehand. Under capture they are recorded as by cudaEventRecord: other streams of that
+ * capture can wait for them. */
 typedef struct cbx_indices {
   uint32_t struct_size;
   uint32_t index_size; /* 4 or 8 bytes. Indices are signed, and a negative one is out of range */
@@ -255,6 +264,12 @@ typedef struct cbx_indices {
   size_t count;
   uint32_t* status; /* NULL, or device or pinned memory: set to 1, in stream order, if an index on
                        the device is out of range, and otherwise left as it is */
+  /* From release 1.1: */
+  const cbx_event* events; /* the array may be freed on return */
+  size_t event_count;
+  ptrdiff_t dst_stride;  /* bytes from one index in `dst` to the next, or 0 if they touch */
+  ptrdiff_t src_stride;  /* likewise */
+  size_t src_index_size; /* 4 or 8 bytes, or 0 if `index_size` holds for `src` too */
 } cbx_indices;
 
 /* In every pair of tensors, copies block src[i] to block dst[i], for each i below indices->count.
@@ -263,7 +278,15 @@ CBX_API cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tenso
                                     const cbx_indices* indices, const cbx_options* options,
                                     cbx_stream stream);
 
-/* These two explain the two calls above, as cbx_copy_explain does a list. */
+/* The same for tensors of any layout. Dimension 0 of a view numbers its blocks, and may differ in
+ * extent between dsts[n] and srcs[n]. The other dimensions are those of one block, which is copied
+ * element by element, as by cbx_copy_strided. To index another axis, list it first: a cache of
+ * shape [2, blocks, n] is the view of shape {blocks, 2, n}. */
+CBX_API cbx_status cbx_copy_indexed_views(const cbx_view* dsts, const cbx_view* srcs, size_t count,
+                                          const cbx_indices* indices, const cbx_options* options,
+                                          cbx_stream stream);
+
+/* These explain the three calls above, as cbx_copy_explain does a list. */
 CBX_API cbx_status cbx_copy_strided_explain(const cbx_view* dsts, const cbx_view* srcs,
                                             size_t count, const cbx_options* options,
                                             cbx_stream stream, char* text, size_t capacity,
@@ -272,6 +295,10 @@ CBX_API cbx_status cbx_copy_indexed_explain(const cbx_tensor_pair* tensors, size
                                             const cbx_indices* indices, const cbx_options* options,
                                             cbx_stream stream, char* text, size_t capacity,
                                             size_t* length);
+CBX_API cbx_status cbx_copy_indexed_views_explain(const cbx_view* dsts, const cbx_view* srcs,
+                                                  size_t count, const cbx_indices* indices,
+                                                  const cbx_options* options, cbx_stream stream,
+                                                  char* text, size_t capacity, size_t* length);
 
 /* Copies a list that the GPU reads in stream order, so an earlier kernel may write it. `chunks` has
  * room for `capacity` chunks. The first `*count` are copied, or all if that is more or `count` is
@@ -309,14 +336,24 @@ CBX_API cbx_status cbx_plan_create_device_list(const cbx_chunk* chunks, const ui
                                                size_t capacity, const cbx_options* options,
                                                cbx_stream stream, cbx_plan** plan);
 
-/* An indexed plan takes the second, with new indices each time; every other plan takes the first.
- * `report` may be NULL. */
+/* A plan for cbx_copy_indexed_views. If `indices` is NULL, each launch gives its own. Otherwise
+ * they are *fixed*, as in a committed MPI datatype, and must have no events. Lists in host memory
+ * are checked and copied now, to the device if a kernel uses the tensors in place. Lists on the
+ * device, and `status`, are memory that the plan names: each launch uses them in stream order. */
+CBX_API cbx_status cbx_plan_create_indexed_views(const cbx_view* dsts, const cbx_view* srcs,
+                                                 size_t count, const cbx_indices* indices,
+                                                 const cbx_options* options, cbx_stream stream,
+                                                 cbx_plan** plan);
+
+/* An indexed plan takes the second, with new indices each time; every other plan takes the first,
+ * and so does one with fixed indices. To give that one events, use the second, with `indices` that
+ * hold nothing else. `report` may be NULL. */
 CBX_API cbx_status cbx_plan_launch(const cbx_plan* plan, cbx_report* report, cbx_stream stream);
 CBX_API cbx_status cbx_plan_launch_indexed(const cbx_plan* plan, const cbx_indices* indices,
                                            cbx_report* report, cbx_stream stream);
 
 /* Explains a launch in this stream, as cbx_copy_explain does a list. `indices` are those of the
- * launch for an indexed plan, and NULL for any other. */
+ * launch, or NULL for cbx_plan_launch. */
 CBX_API cbx_status cbx_plan_explain(const cbx_plan* plan, const cbx_indices* indices,
                                     cbx_stream stream, char* text, size_t capacity, size_t* length);
 
@@ -345,9 +382,6 @@ CBX_API cbx_status cbx_stream_create(cbx_stream* stream);
 CBX_API cbx_status cbx_stream_query(cbx_stream stream); /* CBX_OK or CBX_ERROR_NOT_READY */
 CBX_API cbx_status cbx_stream_sync(cbx_stream stream);
 CBX_API cbx_status cbx_stream_destroy(cbx_stream stream);
-
-/* A cudaEvent_t or CUevent. One that was never recorded counts as complete. */
-typedef void* cbx_event;
 
 CBX_API cbx_status cbx_event_create(cbx_event* event);
 CBX_API cbx_status cbx_event_record(cbx_event event, cbx_stream stream);

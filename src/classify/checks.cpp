@@ -114,26 +114,23 @@ void check_chunks(chunk_span chunks, const request& asked, pointer_cache& pointe
   overlaps.finish(asked);
 }
 
-void check_rows(const pattern_set& set, const row_indices& indices, const request& asked,
-                pointer_cache& pointers) {
-  overlap_check overlaps(set.noun);
+void check_rows(const pattern_set& set, const request& asked, pointer_cache& pointers) {
+  const row_indices& indices = set.indices;
+  overlap_check overlaps(set.noun());
   add_chunks(overlaps, set.chunks.view(), set.chunk_names(), asked, pointers);
   // Destinations and sources are listed separately, since only one of the two index lists may be on
   // the host.
-  kernels::index_lists of_dst = indices.lists;
-  kernels::index_lists of_src = indices.lists;
-  of_dst.src = of_src.dst = 0;
   for (const pattern& one : set.patterns) {
     const auto add = [&](role which, const kernels::index_lists& lists) {
       for_rows(one.form, set.axes_of(one), lists, 0, one.form.rows, [&](address dst, address src) {
         overlaps.add(which, which == role::dst ? dst : src, one.form.row_size, one.owner);
       });
     };
-    if (indices.lists.dst == 0 || indices.dst_on_host) {
-      add(role::dst, of_dst);
+    if (indices.lists.dst.size == 0 || indices.dst_on_host) {
+      add(role::dst, {indices.lists.dst, {}, 0});
     }
-    if (indices.lists.src == 0 || indices.src_on_host) {
-      add(role::src, of_src);
+    if (indices.lists.src.size == 0 || indices.src_on_host) {
+      add(role::src, {{}, indices.lists.src, 0});
     }
   }
   overlaps.finish(asked);

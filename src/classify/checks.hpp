@@ -17,7 +17,6 @@ void check_promise(address begin, std::size_t size, role which, space promise,
 void check_chunks(chunk_span chunks, const request& asked, pointer_cache& pointers);
 // This leaves the patterns' promises to `classify_patterns`, and cannot see the rows that indices
 // on the device select.
-void check_rows(const pattern_set& set, const row_indices& indices, const request& asked,
-                pointer_cache& pointers);
+void check_rows(const pattern_set& set, const request& asked, pointer_cache& pointers);
 
 }  // namespace cbx::impl

@@ -8,9 +8,12 @@
 namespace cbx::impl {
 
 // Finds where a call's indices are, checks those on the host against the classified tensors, and
-// gives the tensors their number of rows.
-row_indices resolve_indices(const cbx_indices& indices, pattern_set& tensors,
-                            pointer_cache& pointers);
+// gives the tensors their indices and number of rows. With `keep`, host lists are copied.
+void resolve_indices(const cbx_indices& indices, bool keep, pattern_set& tensors,
+                     pointer_cache& pointers);
+
+// Refuses events that are null, or that do not divide the tensor pairs into equal groups.
+std::span<const cbx_event> checked_events(const cbx_indices& indices, const pattern_set& tensors);
 
 // For indices on the device: refuses tensors that a kernel cannot use in place.
 void need_reachable_tensors(const pattern_set& tensors);

@@ -29,7 +29,7 @@ void classify_patterns(pattern_set& set, const request& asked, access_rules rule
   access_resolver src(pointers, role::src, asked, rules, page_trust::none);
   set.capturable = true;
   for (pattern& one : set.patterns) {
-    const item owner{set.noun, one.owner};
+    const item owner{set.noun(), one.owner};
     const auto find = [&](access_resolver& resolver, const footprint& range, role which,
                           access_mode& how) {
       for (std::size_t done = 0; done < range.size;) {

@@ -10,10 +10,8 @@
 namespace cbx::impl {
 namespace {
 
-constexpr row_indices no_indices;
-
-void copy_patterns(call& self, const pattern_set& set, const row_indices& indices) {
-  for (row_list rest{set.patterns.view(), &set, &indices}; !rest.patterns.empty();) {
+void copy_patterns(call& self, const pattern_set& set, std::span<const pattern> patterns) {
+  for (row_list rest{patterns, &set}; !rest.patterns.empty();) {
     step work = next_row_step(rest, self.rules());
     if (work.how != nullptr && work.how->reported == route::kernel && !self.load_kernels()) {
       work = next_row_step(rest, self.rules());
@@ -41,7 +39,6 @@ chunk_span row_workspace::device_hints() {
 
 void classify_rows(call& self, pattern_set& set) {
   classify_patterns(set, self.asked(), self.access(), self.pointers());
-  sort_patterns(set);
 }
 
 void copy_views(call& self, pattern_set& views) {
@@ -53,30 +50,47 @@ void copy_views(call& self, pattern_set& views) {
     self.result().bytes += self.buffers().chunk_classifier.bytes();
   }
   classify_rows(self, views);
+  sort_patterns(views);
   if (self.asked().check) {
-    check_rows(views, no_indices, self.asked(), self.pointers());
+    check_rows(views, self.asked(), self.pointers());
   }
   for (const step& work : contiguous) {
     self.submit(work);
   }
-  copy_patterns(self, views, no_indices);
+  copy_patterns(self, views, views.patterns.view());
 }
 
-void copy_indexed(call& self, pattern_set& tensors, const cbx_indices& indices) {
-  row_indices rows = resolve_indices(indices, tensors, self.pointers());
-  if (rows.on_device) {
+void set_indices(call& self, pattern_set& tensors, const cbx_indices& indices) {
+  resolve_indices(indices, self.use() == planned_for::any_stream, tensors, self.pointers());
+  if (tensors.indices.on_device) {
     need_kernel(self, "indices");
     need_reachable_tensors(tensors);
     if (indices.status != nullptr) {
       constexpr std::size_t size = sizeof *indices.status;
       need_reachable(indices.status, size, size, "indices: status", self.pointers());
-      rows.lists.status = address_of(indices.status);
+      tensors.indices.lists.status = address_of(indices.status);
     }
   }
   if (self.asked().check) {
-    check_rows(tensors, rows, self.asked(), self.pointers());
+    check_rows(tensors, self.asked(), self.pointers());
   }
-  copy_patterns(self, tensors, rows);
+}
+
+void copy_indexed(call& self, pattern_set& tensors, std::span<const cbx_event> events) {
+  const std::size_t group_size = events.empty() ? 0 : tensors.items / events.size();
+  sort_patterns(tensors, group_size);
+  std::span<const pattern> rest = tensors.patterns.view();
+  for (std::size_t group = 0; group < events.size(); ++group) {
+    const auto end = std::ranges::find_if(
+        rest, [&](const pattern& one) { return one.owner >= (group + 1) * group_size; });
+    copy_patterns(self, tensors, {rest.begin(), end});
+    rest = {end, rest.end()};
+    step after{
+        .dst = {}, .src = {}, .kind = payload::event, .count = group, .event = events[group]};
+    after.how = cheapest(after, self.rules()).how;
+    self.submit(after);
+  }
+  copy_patterns(self, tensors, rest);
 }
 
 void submit_rows(call& self, const step& work) {
@@ -94,7 +108,7 @@ void submit_rows(call& self, const step& work) {
   };
   listed.clear();
   for (const pattern& one : work.rows.patterns) {
-    for_rows(one.form, work.rows.set->axes_of(one), work.rows.indices->lists, 0, one.form.rows,
+    for_rows(one.form, work.rows.set->axes_of(one), work.rows.indices().lists, 0, one.form.rows,
              [&](address dst, address src) {
                if (listed.size() == most) {
                  flush();

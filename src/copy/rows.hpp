@@ -12,20 +12,21 @@ struct row_workspace {
   buffer<chunk> hints;
 
   [[nodiscard]] std::size_t memory() const {
-    return set.patterns.capacity() * sizeof(pattern) + set.axes.capacity() * sizeof(kernels::axis) +
-           (set.chunks.capacity() + hints.capacity()) * sizeof(chunk);
+    return set.memory() + hints.capacity() * sizeof(chunk);
   }
 
   // Where the described memory lies, as hints for the device of a default stream.
   chunk_span device_hints();
 };
 
-// Finds how each pattern's memory is reached, and sorts the patterns for the planner.
+// Finds how each pattern's memory is reached.
 void classify_rows(call& self, pattern_set& set);
 
 void copy_views(call& self, pattern_set& views);
-// The tensors have been classified.
-void copy_indexed(call& self, pattern_set& tensors, const cbx_indices& indices);
+// For classified tensors: checks their indices, and keeps them in the set.
+void set_indices(call& self, pattern_set& tensors, const cbx_indices& indices);
+// The tensors have their indices. Each event follows its group of them.
+void copy_indexed(call& self, pattern_set& tensors, std::span<const cbx_event> events);
 
 // Submits a step of rows. One that has no method is listed as chunks and planned as those, unless
 // it is for a stored plan and its list would be much larger than its description.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "classify/indices.hpp"
 #include "copy/rows.hpp"
 #include "core/log.hpp"
 #include "planner/runs.hpp"
@@ -48,7 +49,7 @@ stored_plan::stored_plan(const caller& from, chunk_span hints, pattern_set rows,
   copy(self, rows_);
   chunks_ = std::exchange(from.result.chunks, 0);
   bytes_ = std::exchange(from.result.bytes, 0);
-  // Only an indexed plan has anything left to check.
+  // Only a plan that has yet to get its indices has anything left to check.
   asked_.check = asked_.check && steps_.empty();
   // No step refers to these.
   rows_.chunks = {};
@@ -71,8 +72,40 @@ void stored_plan::keep(const step& work) {
                                                     can_capture(work.src, role::src, asked_.when)));
 }
 
+void stored_plan::check_launch(const cbx_indices* indices) const {
+  if (indices == nullptr) {
+    if (rows_.indexed && !fixed_) {
+      refuse("the plan is indexed, and indices is null; launch it with cbx_plan_launch_indexed");
+    }
+  } else if (!rows_.indexed) {
+    refuse("the plan is not indexed, so indices must be null; launch it with cbx_plan_launch");
+  } else if (fixed_ && (indices->dst != nullptr || indices->src != nullptr || indices->count != 0 ||
+                        indices->status != nullptr)) {
+    refuse("the plan's indices are fixed, so a launch can give only events");
+  }
+}
+
+void stored_plan::launch_indexed(call& self, const cbx_indices& indices) const {
+  // Each launch has its own number of rows, and its own groups.
+  const thread_loan<row_workspace> buffers;
+  pattern_set& tensors = buffers->set;
+  tensors.clear(rows_.items, true);
+  tensors.patterns.append(rows_.patterns.view());
+  tensors.axes.append(rows_.axes.view());
+  tensors.indices = rows_.indices;
+  for (pattern& one : tensors.patterns) {
+    one.dst_access = at_launch(one.dst_access, self);
+    one.src_access = at_launch(one.src_access, self);
+  }
+  if (!fixed_) {
+    set_indices(self, tensors, indices);
+  }
+  copy_indexed(self, tensors, checked_events(indices, tensors));
+}
+
 void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome& result,
                          std::optional<step_sink> sink) const {
+  check_launch(indices);
   call self({stream, asked_, result, sink}, {&hint_, 1});
   if (&self.target() != context_) {
     refuse(
@@ -86,17 +119,8 @@ void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome&
          "with CBX_ORDER_STREAM, to touch it at each replay, or for a source with "
          "CBX_ORDER_DURING_CALL, to copy it into the graph now");
   }
-  if (indices != nullptr) {
-    // Each launch has its own number of rows.
-    const thread_loan<row_workspace> buffers;
-    pattern_set& tensors = buffers->set;
-    tensors.clear(rows_.noun);
-    tensors.patterns.append(rows_.patterns.view());
-    for (pattern& one : tensors.patterns) {
-      one.dst_access = at_launch(one.dst_access, self);
-      one.src_access = at_launch(one.src_access, self);
-    }
-    copy_indexed(self, tensors, *indices);
+  if (indices != nullptr && (!fixed_ || indices->event_count != 0)) {
+    launch_indexed(self, *indices);
     return;
   }
   result.chunks = chunks_;

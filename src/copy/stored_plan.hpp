@@ -20,11 +20,11 @@ class stored_plan {
   stored_plan(const stored_plan&) = delete;
   stored_plan& operator=(const stored_plan&) = delete;
 
-  // An indexed plan holds only classified tensors, and makes its steps at each launch.
-  void set_indexed() { indexed_ = true; }
-  [[nodiscard]] bool is_indexed() const { return indexed_; }
+  // An indexed plan holds only classified tensors, and makes its steps at each launch. One with
+  // fixed indices has its steps as well, and makes new ones only for a launch with events.
+  void fix_indices() { fixed_ = true; }
 
-  // `indices` is given for an indexed plan, and only for one.
+  // `indices` is null for cbx_plan_launch.
   void launch(const cbx_indices* indices, cbx_stream stream, outcome& result,
               std::optional<step_sink> sink = {}) const;
 
@@ -40,6 +40,8 @@ class stored_plan {
   };
 
   void keep(const step& work);
+  void check_launch(const cbx_indices* indices) const;
+  void launch_indexed(call& self, const cbx_indices& indices) const;
 
   context* context_ = nullptr;
   request asked_;
@@ -47,7 +49,7 @@ class stored_plan {
   pattern_set rows_;
   std::shared_ptr<recording> recorded_;
   std::deque<kept_step> steps_;
-  bool indexed_ = false;
+  bool fixed_ = false;
   bool capturable_ = true;    // a graph has a place for every access of `steps_`
   std::uint64_t chunks_ = 0;  // these two are for the counters
   std::uint64_t bytes_ = 0;

@@ -16,7 +16,7 @@ using kernels::axis;
 constexpr std::size_t most_bytes = std::size_t{1} << 62;
 
 // The kernel takes rows up to this size, and indices on the device leave no other method.
-constexpr std::size_t largest_block = 256 * mib;
+constexpr std::size_t longest_row = 256 * mib;
 
 std::uint64_t magnitude(std::uint64_t stride) { return std::min(stride, 0 - stride); }
 bool is_negative(std::uint64_t stride) { return stride > INT64_MAX; }
@@ -45,6 +45,10 @@ footprint place(const void* data, std::size_t below, std::size_t above, role whi
 }
 
 footprint footprint_of(const cbx_view& view, role which, const item& owner) {
+  // A tensor with no blocks is never touched: every index is out of its range.
+  if (view.rank != 0 && view.shape[0] == 0) {
+    return {0, 0};
+  }
   std::size_t below = 0;
   std::size_t above = view.element_size;
   for (std::size_t i = 0; i < view.rank; ++i) {
@@ -55,8 +59,9 @@ footprint footprint_of(const cbx_view& view, role which, const item& owner) {
   return place(view.data, below, above, which, owner);
 }
 
-// Refuses two views that differ in shape or element size. Returns false if they are empty.
-bool check_alike(const cbx_view& dst, const cbx_view& src, const item& owner) {
+// Refuses two views that differ in element size, or in shape from dimension `first` on. Returns
+// false if those dimensions are empty.
+bool check_alike(const cbx_view& dst, const cbx_view& src, std::size_t first, const item& owner) {
   if (std::max(dst.rank, src.rank) > CBX_MAX_RANK) {
     owner.refuse("the rank is {}, above the limit of {}", std::max(dst.rank, src.rank),
                  CBX_MAX_RANK);
@@ -68,31 +73,34 @@ bool check_alike(const cbx_view& dst, const cbx_view& src, const item& owner) {
     owner.refuse("the element sizes differ: dst has {} and src {}", dst.element_size,
                  src.element_size);
   }
-  for (std::size_t i = 0; i < dst.rank; ++i) {
+  if (dst.rank < first) {
+    owner.refuse("the rank is 0, so there is no dimension to number the blocks");
+  }
+  for (std::size_t i = first; i < dst.rank; ++i) {
     if (dst.shape[i] != src.shape[i]) {
       owner.refuse("the shapes differ: shape[{}] is {} in dst and {} in src", i, dst.shape[i],
                    src.shape[i]);
     }
   }
-  return dst.element_size != 0 && std::count(dst.shape, dst.shape + dst.rank, 0) == 0;
+  return dst.element_size != 0 && std::count(dst.shape + first, dst.shape + dst.rank, 0) == 0;
+}
+
+void sort_axes(std::span<axis> axes, role by) {
+  const auto key = [by](const axis& one) {
+    return magnitude(by == role::dst ? one.dst_stride : one.src_stride);
+  };
+  // By insertion, which keeps ties in order and allocates nothing.
+  for (std::size_t i = 1; i < axes.size(); ++i) {
+    for (std::size_t j = i; j > 0 && key(axes[j]) < key(axes[j - 1]); --j) {
+      std::swap(axes[j], axes[j - 1]);
+    }
+  }
 }
 
 // The axes of one pattern, outer axis included.
 struct axis_list {
   std::array<axis, CBX_MAX_RANK> axes;
   std::size_t count = 0;
-
-  void sort(role by) {
-    const auto key = [by](const axis& one) {
-      return magnitude(by == role::dst ? one.dst_stride : one.src_stride);
-    };
-    // By insertion, which keeps ties in order and allocates nothing.
-    for (std::size_t i = 1; i < count; ++i) {
-      for (std::size_t j = i; j > 0 && key(axes[j]) < key(axes[j - 1]); --j) {
-        std::swap(axes[j], axes[j - 1]);
-      }
-    }
-  }
 
   // Merges each axis that is contiguous in both views into the row, or into the axis before it.
   void collapse(std::uint64_t& row_size) {
@@ -142,6 +150,23 @@ axis_list axes_of(const pattern& one, const pattern_set& set) {
   return list;
 }
 
+// Adds a tensor pair whose pattern lacks only its limits.
+void add_tensors(pattern one, std::size_t dst_blocks, std::size_t src_blocks, const item& owner,
+                 pattern_set& out) {
+  const std::size_t row_size = one.form.row_size;
+  // Refuse a block that is larger than any memory, since cutting it up would take for ever.
+  checked(row_size, std::size_t{1} << 16, 0, owner, "a block");
+  // So that a negative index is out of range even where a stride of zero allows any count.
+  one.form.dst_limit = std::min<std::size_t>(dst_blocks, INT64_MAX);
+  one.form.src_limit = std::min<std::size_t>(src_blocks, INT64_MAX);
+  for (std::size_t done = 0; done < row_size; done += longest_row) {
+    one.form.row_size = std::min(longest_row, row_size - done);
+    out.patterns.push(one);
+    one.form.dst += longest_row;
+    one.form.src += longest_row;
+  }
+}
+
 void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, pattern_set& out) {
   pattern one{{},
               out.axes.size(),
@@ -157,14 +182,17 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
   for (std::size_t i = 0; i < dst.rank; ++i) {
     axis next{dst.shape[i], static_cast<std::uint64_t>(dst.strides[i]),
               static_cast<std::uint64_t>(src.strides[i])};
-    if (next.extent == 1) {
+    if (next.extent <= 1) {
       continue;
     }
-    if (magnitude(next.dst_stride) < dst.element_size) {
+    if (one.dst.size != 0 && magnitude(next.dst_stride) < dst.element_size) {
       owner.refuse("dst has strides[{}] = {}, so its elements of {} bytes overlap", i,
                    dst.strides[i], dst.element_size);
     }
     bytes = checked(bytes, next.extent, 0, owner, "the view");
+    if (out.indexed && i == 0) {
+      continue;
+    }
     // Elements have no order, so an axis may be walked from its other end.
     if (is_negative(next.dst_stride)) {
       form.dst += (next.extent - 1) * next.dst_stride;
@@ -175,19 +203,27 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
   }
   // Only CBX_FLAG_CHECK finds every overlap. This cheap test at least bounds the work by the size
   // of the destination's memory.
-  if (bytes > one.dst.size) {
+  if (one.dst.size != 0 && bytes > one.dst.size) {
     owner.refuse("dst has {} bytes of elements in a span of {}, so they overlap", bytes,
                  one.dst.size);
   }
-  list.sort(role::dst);
+  sort_axes(std::span(list.axes).first(list.count), role::dst);
   list.collapse(form.row_size);
-  form.rows = bytes / form.row_size;
-  if (const axis* const along = list.plane_axis(form.row_size)) {
-    one.plane_rows = along->extent;
+  if (out.indexed) {
+    list.axes[list.count++] = {0, static_cast<std::uint64_t>(dst.strides[0]),
+                               static_cast<std::uint64_t>(src.strides[0])};
   }
   axis* const inner = out.axes.room(list.count);
   list.store(form, inner);
   out.axes.settle(inner + form.inner_axes);
+  if (out.indexed) {
+    add_tensors(one, dst.shape[0], src.shape[0], owner, out);
+    return;
+  }
+  form.rows = bytes / form.row_size;
+  if (const axis* const along = list.plane_axis(form.row_size)) {
+    one.plane_rows = along->extent;
+  }
   out.patterns.push(one);
 }
 
@@ -214,7 +250,6 @@ std::size_t dense_size(const cbx_view& dst, const cbx_view& src) {
 
 footprint tensor_footprint(const void* data, std::size_t blocks, std::size_t stride,
                            std::size_t block_size, role which, const item& owner) {
-  // A tensor with no blocks is never touched: every index is out of its range.
   return blocks == 0
              ? footprint{0, 0}
              : place(data, 0, checked(blocks - 1, stride, block_size, owner, name_of(which)), which,
@@ -227,19 +262,19 @@ void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t coun
                     pattern_set& out) {
   check_list(dsts, count, "dsts");
   check_list(srcs, count, "srcs");
-  out.clear("view");
+  out.clear(count, false);
   for (std::size_t i = 0; i < count; ++i) {
     if (const std::size_t size = dense_size(dsts[i], srcs[i]); size != 0) {
       out.chunks.push({dsts[i].data, srcs[i].data, size});
       out.chunk_owners.push(static_cast<std::uint32_t>(i));
-    } else if (const item owner{out.noun, i}; check_alike(dsts[i], srcs[i], owner)) {
+    } else if (const item owner{out.noun(), i}; check_alike(dsts[i], srcs[i], 0, owner)) {
       add_views(dsts[i], srcs[i], owner, out);
     }
   }
   // A few contiguous views can share the launch of the strided ones.
   if (!out.patterns.empty() && out.chunks.size() <= tuning::most_short_views) {
     for (const std::uint32_t i : out.chunk_owners) {
-      add_views(dsts[i], srcs[i], {out.noun, i}, out);
+      add_views(dsts[i], srcs[i], {out.noun(), i}, out);
     }
     out.chunks.clear();
   }
@@ -247,10 +282,10 @@ void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t coun
 
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out) {
   check_list(tensors, count, "tensors");
-  out.clear("tensor pair");
+  out.clear(count, true);
   for (std::size_t i = 0; i < count; ++i) {
     const cbx_tensor_pair& pair = tensors[i];
-    const item owner{out.noun, i};
+    const item owner{out.noun(), i};
     if (pair.block_size == 0) {
       continue;
     }
@@ -258,8 +293,6 @@ void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern
       owner.refuse("dst_stride is {}, so its blocks of {} bytes overlap", pair.dst_stride,
                    pair.block_size);
     }
-    // Refuse a block that is larger than any memory, since cutting it up would take for ever.
-    checked(pair.block_size, std::size_t{1} << 16, 0, owner, "a block");
     pattern one{{},
                 0,
                 i,
@@ -267,25 +300,35 @@ void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern
                                  role::dst, owner),
                 tensor_footprint(pair.src, pair.src_blocks, pair.src_stride, pair.block_size,
                                  role::src, owner)};
+    one.form.dst = address_of(pair.dst);
+    one.form.src = address_of(pair.src);
     one.form.dst_stride = pair.dst_stride;
     one.form.src_stride = pair.src_stride;
-    // So that a negative index is out of range even where a stride of zero allows any count.
-    one.form.dst_limit = std::min<std::size_t>(pair.dst_blocks, INT64_MAX);
-    one.form.src_limit = std::min<std::size_t>(pair.src_blocks, INT64_MAX);
-    for (std::size_t done = 0; done < pair.block_size; done += largest_block) {
-      one.form.dst = address_of(pair.dst) + done;
-      one.form.src = address_of(pair.src) + done;
-      one.form.row_size = std::min(largest_block, pair.block_size - done);
-      out.patterns.push(one);
+    one.form.row_size = pair.block_size;
+    add_tensors(one, pair.dst_blocks, pair.src_blocks, owner, out);
+  }
+}
+
+void describe_tensors(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
+                      pattern_set& out) {
+  check_list(dsts, count, "dsts");
+  check_list(srcs, count, "srcs");
+  out.clear(count, true);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const item owner{out.noun(), i}; check_alike(dsts[i], srcs[i], 1, owner)) {
+      add_views(dsts[i], srcs[i], owner, out);
     }
   }
 }
 
 void order_axes(pattern& one, pattern_set& set, role by) {
-  if (one.form.inner_axes != 0) {
+  axis* const inner = set.axes.data() + one.first_axis;
+  if (set.indexed) {
+    sort_axes({inner, one.form.inner_axes}, by);
+  } else if (one.form.inner_axes != 0) {
     axis_list list = axes_of(one, set);
-    list.sort(by);
-    list.store(one.form, set.axes.data() + one.first_axis);
+    sort_axes(std::span(list.axes).first(list.count), by);
+    list.store(one.form, inner);
   }
 }
 

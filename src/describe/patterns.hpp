@@ -1,6 +1,7 @@
 // Checks strided views and indexed tensors, and describes both in one form. A *row* is a range that
 // is contiguous in both the source and the destination. A *pattern* is the rows of one view or
-// tensor pair. Nothing here asks the driver.
+// tensor pair. In a tensor pair the outer axis numbers the blocks, and the inner axes the rows of
+// one block. Nothing here asks the driver.
 #pragma once
 
 #include <optional>
@@ -30,42 +31,62 @@ struct pattern {
   bool mixed = false;  // its source or destination spans several kinds of memory
 };
 
+// The index lists of an indexed copy. Strided views have none.
+struct row_indices {
+  kernels::index_lists lists{};
+  std::size_t count = 0;
+  bool dst_on_host = false;  // such a list has no gaps, and is copied into the kernel's table
+  bool src_on_host = false;
+  bool on_device = false;  // at least one list is
+};
+
 struct pattern_set {
   buffer<pattern> patterns;  // none is empty
   buffer<kernels::axis> axes;
   // A pair of contiguous views may be listed here as a chunk instead, with its index.
   buffer<chunk> chunks;
   buffer<std::uint32_t> chunk_owners;
-  const char* noun = "";   // for messages
+  std::size_t items = 0;   // the caller's views or tensor pairs, empty ones included
+  bool indexed = false;    // they are tensor pairs
   bool capturable = true;  // set by the classifier: a graph can capture every access
+  row_indices indices;
+  buffer<std::byte> index_copies;  // of host lists that have gaps, or that a plan keeps
 
-  void clear(const char* new_noun) {
+  void clear(std::size_t new_items, bool new_indexed) {
     patterns.clear();
     axes.clear();
     chunks.clear();
     chunk_owners.clear();
-    noun = new_noun;
+    items = new_items;
+    indexed = new_indexed;
+    indices = {};
   }
-  [[nodiscard]] item_names chunk_names() const { return {noun, chunk_owners.data()}; }
+  [[nodiscard]] const char* noun() const { return indexed ? "tensor pair" : "view"; }
+  [[nodiscard]] item_names chunk_names() const { return {noun(), chunk_owners.data()}; }
   [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
     return axes.data() + one.first_axis;
   }
+  // How many rows each index stands for.
+  [[nodiscard]] std::uint64_t block_rows(const pattern& one) const {
+    std::uint64_t rows = 1;
+    for (const kernels::axis& inner : std::span(axes_of(one), one.form.inner_axes)) {
+      rows *= inner.extent;
+    }
+    return rows;
+  }
+  [[nodiscard]] std::size_t memory() const {
+    return patterns.capacity() * sizeof(pattern) + axes.capacity() * sizeof(kernels::axis) +
+           chunks.capacity() * sizeof(chunk) + index_copies.capacity();
+  }
 };
 
-// The index lists of an indexed copy. Strided views have none.
-struct row_indices {
-  kernels::index_lists lists{};
-  bool dst_on_host = false;  // such a list is copied into the kernel's table
-  bool src_on_host = false;
-  bool on_device = false;  // at least one list is
-
-  [[nodiscard]] bool exist() const { return lists.index_size != 0; }
-};
-
-// These two replace `out`. They refuse whatever can be seen to be wrong without asking the driver.
+// These replace `out`. They refuse whatever can be seen to be wrong without asking the driver.
 void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
                     pattern_set& out);
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
+// Dimension 0 of each view numbers its blocks.
+void describe_tensors(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
+                      pattern_set& out);
 
 // The one contiguous range that views come to, if they do.
 inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
@@ -82,7 +103,7 @@ inline std::optional<chunk> as_one_chunk(const pattern_set& views) {
 }
 
 // Sorts the axes by their strides in the source or in the destination, smallest innermost, so that
-// neighbouring rows are near each other there.
+// neighbouring rows are near each other there. An axis that is indexed stays outermost.
 void order_axes(pattern& one, pattern_set& set, role by);
 
 // A view as a stack of *planes*, each of which is one 2-D copy. `rows` is the axis along which a
@@ -100,9 +121,8 @@ template <class Visit>
 void for_rows(const kernels::shape& form, const kernels::axis* inner,
               const kernels::index_lists& lists, std::uint64_t first, std::uint64_t count,
               Visit visit) {
-  const bool indexed = lists.dst != 0 || lists.src != 0;
   const kernels::axis line = form.inner_axes != 0 ? inner[0]
-                                                  : kernels::axis{indexed ? 1 : UINT64_MAX,
+                                                  : kernels::axis{lists.any() ? 1 : UINT64_MAX,
                                                                   form.dst_stride, form.src_stride};
   for (const std::uint64_t end = first + count; first < end;) {
     kernels::row_place place = kernels::locate_row(form, inner, lists, first);

@@ -17,8 +17,8 @@ namespace cbx::impl::methods {
   /* Rows. */                                                                             \
   X(cpu_rows) X(planes) X(row_kernel) X(staged_row_kernel) X(staged_row_scratch)          \
   X(staged_row_batch) X(staged_row_copies)                                                \
-  /* Lists on the device. */                                                              \
-  X(device_list_kernel)
+  /* Lists on the device, and events. */                                                  \
+  X(device_list_kernel) X(event_record)
 // clang-format on
 
 #define CBX_DECLARE(name) extern const method name;

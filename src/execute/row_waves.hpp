@@ -25,7 +25,7 @@ class row_waves : public wave_source {
     shape_table& table = table_in(lane);
     const room& place = rooms_[lane] = room_in(staging, step_);
     cutter_.cut(place.mover, place.size, table);
-    packing_[lane] = {table, table.bytes.data(), *step_.rows.indices, place.host - place.mover,
+    packing_[lane] = {table, table.bytes.data(), step_.rows.indices(), place.host - place.mover,
                       is_staged(step_.src) ? row_move::to_staging : row_move::from_staging};
     return {table.payload_size + table.bytes.size(), table.payload, table.payload_size};
   }
@@ -35,7 +35,7 @@ class row_waves : public wave_source {
   }
 
   void give_packing(std::size_t lane, stores /*how*/, host_task& task) const override {
-    give_rows(task, table_in(lane), *step_.rows.indices, packing_[lane].to_host,
+    give_rows(task, table_in(lane), step_.rows.indices(), packing_[lane].to_host,
               packing_[lane].move);
   }
 

@@ -43,6 +43,9 @@ std::string contents_of(const step& work) {
 }  // namespace
 
 std::string describe(const step& work) {
+  if (work.kind == payload::event) {
+    return formatted("event {} {}", work.count, work.how->summary);
+  }
   constexpr std::array routes{"auto", "async", "batch", "coalesce", "kernel"};
   return formatted("{}, from {} to {}; {}: {}", contents_of(work), words_for(work.src, role::src),
                    words_for(work.dst, role::dst),

@@ -22,12 +22,10 @@ void append_bytes(buffer<std::byte>& bytes, const T* items, std::size_t count) {
 kernels::index_lists shape_table::lists_at(address table, const row_indices& indices) const {
   kernels::index_lists lists = indices.lists;
   if (indices.dst_on_host) {
-    lists.dst = table + records_size;
-    lists.dst_first = first_row;
+    lists.dst.origin = table + records_size - first_index * lists.dst.size;
   }
   if (indices.src_on_host) {
-    lists.src = table + records_size + (indices.dst_on_host ? list_size : 0);
-    lists.src_first = first_row;
+    lists.src.origin = table + src_list - first_index * lists.src.size;
   }
   return lists;
 }
@@ -35,11 +33,11 @@ kernels::index_lists shape_table::lists_at(address table, const row_indices& ind
 table_cutter::table_cutter(const row_list& rows, bool staged, std::size_t least_room)
     : patterns_(rows.patterns),
       set_(*rows.set),
-      indices_(*rows.indices),
+      indices_(rows.indices()),
       staged_(staged),
-      list_bytes_(indices_.lists.index_size *
-                  ((indices_.dst_on_host ? 1U : 0U) + (indices_.src_on_host ? 1U : 0U))),
-      all_rows_(list_bytes_ != 0 ? patterns_.front().form.rows : UINT64_MAX),
+      list_bytes_((indices_.dst_on_host ? indices_.lists.dst.size : 0) +
+                  (indices_.src_on_host ? indices_.lists.src.size : 0)),
+      all_indices_(list_bytes_ != 0 ? indices_.count : UINT64_MAX),
       stretch_(list_bytes_ != 0 ? least_room / 8 / list_bytes_ : UINT64_MAX),
       index_(patterns_.size()) {
   for (const pattern& one : patterns_) {
@@ -48,24 +46,23 @@ table_cutter::table_cutter(const row_list& rows, bool staged, std::size_t least_
 }
 
 std::size_t table_cutter::room_for_rest() const {
-  const bool last_stretch = stretch_end_ == all_rows_;
+  const bool last_stretch = stretch_end_ == all_indices_;
   const std::size_t records = last_stretch ? patterns_.size() - index_ : patterns_.size();
-  const std::size_t lists = list_bytes_ != 0 ? list_bytes_ * std::min(stretch_, all_rows_) : 0;
+  const std::size_t lists = list_bytes_ != 0 ? list_bytes_ * std::min(stretch_, all_indices_) : 0;
   return bytes_left_ + records * (sizeof(kernels::shape_record) + 2 * line_size) + lists;
 }
 
 void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
   if (index_ == patterns_.size()) {
     index_ = 0;
-    row_ = stretch_begin_ = stretch_end_;
-    stretch_end_ += std::min(stretch_, all_rows_ - stretch_begin_);
+    stretch_begin_ = stretch_end_;
+    stretch_end_ += std::min(stretch_, all_indices_ - stretch_begin_);
   }
   out.bytes.clear();
   out.payload = out.payload_size = out.rows = out.turns = 0;
-  out.first_row = stretch_begin_;
-  const std::size_t listed_rows = list_bytes_ != 0 ? stretch_end_ - stretch_begin_ : 0;
-  out.list_size = listed_rows * indices_.lists.index_size;
-  const std::size_t lists = listed_rows * list_bytes_;
+  out.first_index = stretch_begin_;
+  const std::size_t blocks = stretch_end_ - stretch_begin_;
+  const std::size_t lists = list_bytes_ != 0 ? blocks * list_bytes_ + sizeof(u32) : 0;
 
   while (index_ != patterns_.size()) {
     const pattern& one = patterns_[index_];
@@ -79,9 +76,9 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     if (taken > size || records > kernels::largest_shape_table) {
       break;
     }
-    form.first_row = row_;
-    form.rows = std::min({std::min(one.form.rows, stretch_end_) - row_,
-                          staged_ ? (size - taken) / form.row_size : UINT64_MAX,
+    const std::uint64_t rows = list_bytes_ != 0 ? blocks * set_.block_rows(one) : one.form.rows;
+    form.first_row = (list_bytes_ != 0 ? stretch_begin_ * set_.block_rows(one) : 0) + row_;
+    form.rows = std::min({rows - row_, staged_ ? (size - taken) / form.row_size : UINT64_MAX,
                           std::uint64_t{(most_tiles - out.turns) / form.tiles.parts}});
     if (form.rows == 0) {
       break;
@@ -96,11 +93,11 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     out.rows += form.rows;
     out.payload_size = staged_ ? round_up(at + form.rows * form.row_size, word_size) : 0;
     row_ += form.rows;
-    if (row_ != std::min(one.form.rows, stretch_end_)) {
+    if (row_ != rows) {
       break;
     }
     ++index_;
-    row_ = stretch_begin_;
+    row_ = 0;
   }
   bytes_left_ -= staged_ ? out.payload : 0;
   out.records_size = out.bytes.size();
@@ -108,12 +105,19 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
 }
 
 void table_cutter::add_lists(shape_table& out) const {
-  const std::size_t skip = out.first_row * indices_.lists.index_size;
+  const auto add = [&](const kernels::index_list& list) {
+    append_bytes(out.bytes, pointer_to(list.address_at(stretch_begin_)),
+                 (stretch_end_ - stretch_begin_) * list.size);
+  };
   if (indices_.dst_on_host) {
-    append_bytes(out.bytes, pointer_to(indices_.lists.dst + skip), out.list_size);
+    add(indices_.lists.dst);
   }
   if (indices_.src_on_host) {
-    append_bytes(out.bytes, pointer_to(indices_.lists.src + skip), out.list_size);
+    if (constexpr u32 padding = 0; out.bytes.size() % indices_.lists.src.size != 0) {
+      append_bytes(out.bytes, &padding, 1);
+    }
+    out.src_list = out.bytes.size();
+    add(indices_.lists.src);
   }
 }
 
@@ -141,9 +145,9 @@ unsigned shape_launches::next(kernels::shape_arguments& arguments) {
   // Shapes that are all in the arguments cost nothing to read, and one share balances them best.
   // Indices are best read in long stretches, with a share for each warp.
   const bool in_arguments = table_.records_size <= sizeof kernels::few_shapes_arguments::table;
-  const std::size_t wanted = arguments.lists.index_size != 0 ? warps
-                             : in_arguments                  ? 1
-                                            : divide_up(shapes, tuning::shapes_for_a_warp);
+  const std::size_t wanted = arguments.lists.any() ? warps
+                             : in_arguments        ? 1
+                                                   : divide_up(shapes, tuning::shapes_for_a_warp);
   const std::size_t each =
       divide_up(turns, std::min({wanted, warps, std::size_t{kernels::most_shares}}));
   const std::size_t shares = divide_up(turns, each);

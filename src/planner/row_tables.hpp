@@ -14,8 +14,8 @@ struct shape_table {
   std::size_t payload_size = 0;  // of the staging before the table
   std::size_t payload = 0;       // of all rows, without padding
   std::size_t rows = 0;
-  std::uint64_t first_row = 0;  // that the table's index lists hold
-  std::size_t list_size = 0;    // of each of them
+  std::uint64_t first_index = 0;  // that the table's index lists hold
+  std::size_t src_list = 0;       // where that list starts; the other follows the records
   kernels::u32 turns = 0;
 
   // The lists as they are found when the table lies at `table`.
@@ -39,7 +39,7 @@ class table_cutter {
   table_cutter(const row_list& rows, bool staged, std::size_t least_room);
 
   [[nodiscard]] bool done() const {
-    return index_ == patterns_.size() && stretch_end_ == all_rows_;
+    return index_ == patterns_.size() && stretch_end_ == all_indices_;
   }
   // Enough for all that is left.
   [[nodiscard]] std::size_t room_for_rest() const;
@@ -54,16 +54,16 @@ class table_cutter {
   const pattern_set& set_;
   const row_indices& indices_;
   bool staged_;
-  std::size_t list_bytes_;  // for each row
+  std::size_t list_bytes_;  // for each block
   std::size_t bytes_left_ = 0;
-  // Host indices go a stretch of rows at a time, through all patterns. Without them the one stretch
-  // is unbounded.
-  std::uint64_t all_rows_;
+  // Host indices go a stretch of blocks at a time, through all patterns. Without them the one
+  // stretch is unbounded.
+  std::uint64_t all_indices_;
   std::uint64_t stretch_;
   std::uint64_t stretch_begin_ = 0;
   std::uint64_t stretch_end_ = 0;
   std::size_t index_;
-  std::uint64_t row_ = 0;
+  std::uint64_t row_ = 0;  // counted from the start of the stretch
 };
 
 // Cuts one table's turns into launches, and each launch into shares.

@@ -35,13 +35,13 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
   step work{.dst = first.dst_access,
             .src = first.src_access,
             .kind = payload::rows,
-            .rows = {alike, all.set, all.indices}};
+            .rows = {alike, all.set}};
   for (const pattern& one : alike) {
     work.count += one.form.rows;
     work.bytes += one.form.rows * one.form.row_size;
     work.largest = std::max<std::size_t>(work.largest, one.form.row_size);
   }
-  if (all.indices->on_device) {
+  if (all.indices().on_device) {
     work.how = cheapest(work, rules, bit_of(route::kernel)).how;
   } else if (!first.mixed && !has_long_rows(first) && !has_few_rows(first)) {
     work.how = cheapest(work, rules, routes_for(work, rules)).how;
@@ -51,13 +51,13 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
 
 }  // namespace
 
-void sort_patterns(pattern_set& set) {
-  const auto before = [](const pattern& a, const pattern& b) {
-    return std::tuple(kind_of(a), has_few_rows(a), lacks_planes(a), a.owner) <
-           std::tuple(kind_of(b), has_few_rows(b), lacks_planes(b), b.owner);
+void sort_patterns(pattern_set& set, std::size_t group_size) {
+  const auto key = [group_size](const pattern& one) {
+    return std::tuple(group_size != 0 ? one.owner / group_size : 0, kind_of(one), has_few_rows(one),
+                      lacks_planes(one), one.owner);
   };
-  if (!std::is_sorted(set.patterns.begin(), set.patterns.end(), before)) {
-    std::sort(set.patterns.begin(), set.patterns.end(), before);
+  if (!std::ranges::is_sorted(set.patterns, {}, key)) {
+    std::ranges::sort(set.patterns, {}, key);
   }
 }
 

@@ -6,7 +6,8 @@
 namespace cbx::impl {
 
 // Puts patterns that can share a step next to each other, and those that wait for the stream last.
-void sort_patterns(pattern_set& set);
+// With a `group_size`, it does so within each group of that many of the caller's items.
+void sort_patterns(pattern_set& set, std::size_t group_size = 0);
 
 // The step for the first few of these sorted patterns. It has no method if its rows are better
 // listed as chunks, and planned as those.

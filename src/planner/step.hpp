@@ -20,7 +20,8 @@ struct run {
 struct row_list {
   std::span<const pattern> patterns;
   const pattern_set* set = nullptr;
-  const row_indices* indices = nullptr;
+
+  [[nodiscard]] const row_indices& indices() const { return set->indices; }
 };
 
 // A list of chunks that only the GPU reads.
@@ -29,7 +30,7 @@ struct device_list {
   address count = 0;  // 0 if the list is full
 };
 
-enum class payload : std::uint8_t { chunks, runs, rows, device_list };
+enum class payload : std::uint8_t { chunks, runs, rows, device_list, event };
 
 struct step {
   access_mode dst;
@@ -37,7 +38,7 @@ struct step {
   payload kind = payload::chunks;
   const method* how = nullptr;
 
-  std::size_t count = 0;    // chunks or rows; for a device list, its capacity
+  std::size_t count = 0;    // chunks or rows; a device list's capacity; an event's number
   std::size_t bytes = 0;    // with runs, their gaps too; unknown for a device list
   std::size_t largest = 0;  // no chunk or row is larger
 
@@ -46,6 +47,7 @@ struct step {
   std::span<const run> runs{};
   row_list rows{};
   device_list list{};
+  cbx_event event = nullptr;  // to record after the steps before this one
 
   // Whether the bytes pass through staging.
   [[nodiscard]] bool staged() const { return is_staged(dst) || is_staged(src); }

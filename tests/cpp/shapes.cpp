@@ -137,6 +137,44 @@ TEST_CASE("indexed copies take indices from the host or the device") {
   CHECK(status[0] == 1);
 }
 
+TEST_CASE("a cache of any layout moves by strided indices of two widths, with events") {
+  const cbx::stream in;
+  // [2, blocks, 2] on the device, and [blocks, 2, 2] with its blocks transposed on the other side.
+  const auto cache = on_device(counting(12), in);
+  auto first = on_device(ints(8, -1), in);
+  auto second = on_device(ints(8, -1), in);
+  cbx::tensor_list<space::device, space::device> layers;
+  for (auto* layer : {&first, &second}) {
+    layers.add(cbx::strided(*layer, {2, 2, 2}).transposed(1, 2), cbx::strided(cache, {2, 3, 2}), 0,
+               1);
+  }
+  CHECK_THROWS_WITH(layers.pairs(), contains("no cbx_tensor_pair"));
+  CHECK_THROWS_WITH(layers.add(cbx::strided(first, {8}), cbx::strided(cache, {12}), 1),
+                    contains("no dimension 1"));
+
+  const std::vector<std::int64_t> mapping{2, 7, 0, 7};
+  const auto table = cbx::strided(cbx::pageable_view(mapping), {2, 2});
+  const auto to = on_device(ints{1, 0}, in);
+  const cbx::indices moved(to, table.select(1, 0));
+  const std::vector<cbx::event> arrived(2);
+  CHECK_THAT(cbx::explain(layers, moved.with_events(arrived), in), contains("event 1 is recorded"));
+  cbx::copy(layers, moved.with_events(arrived), in, checked);
+  arrived[0].sync();
+  CHECK(contents(first, cbx::stream_ref()) == ints{0, 6, 1, 7, 4, 10, 5, 11});
+  CHECK(contents(second, in) == ints{0, 6, 1, 7, 4, 10, 5, 11});
+  CHECK_THROWS_WITH(cbx::indices(table, cbx::in_order), contains("must have rank 1"));
+
+  ints fixed{1, 2};
+  const cbx::plan halo(layers, {cbx::in_order, cbx::pageable_view(fixed)}, in);
+  fixed = {0, 0};
+  halo.launch(in);
+  CHECK(contents(first, in) == ints{2, 8, 3, 9, 4, 10, 5, 11});
+  cbx::copy(layers, moved, in);
+  halo.launch_with_events(std::vector{arrived[1].get()}, in);
+  arrived[1].sync();
+  CHECK(contents(second, cbx::stream_ref()) == ints{2, 8, 3, 9, 4, 10, 5, 11});
+}
+
 TEST_CASE("a device-side list is read, with its count, at each launch") {
   const cbx::stream in;
   const auto from = on_device(ints{7, 8}, in);

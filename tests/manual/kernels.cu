@@ -25,7 +25,7 @@ void copies_what_a_kernel_listed() {
   words[1] = 12;
   const cbx_chunk first{allocated(sizeof(int), CBX_SPACE_DEVICE), words, sizeof(int)};
   EXPECT(cbx_copy_bytes(chunks, &first, sizeof first, stream) == CBX_OK);
-#include "choosing-a-call_3.inc"
+#include "choosing-a-call_6.inc"
   int arrived = 0;
   EXPECT(cbx_copy_bytes(&arrived, first.dst, sizeof arrived, stream) == CBX_OK);
   EXPECT(arrived == 12);

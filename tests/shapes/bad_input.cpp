@@ -170,7 +170,7 @@ TEST_CASE_METHOD(refusals, "a host index that is out of range is refused") {
 
 TEST_CASE_METHOD(refusals, "bad index lists are refused") {
   const auto list = block_of(memory::device, std::vector<std::int32_t>{1, 2, 3, 4});
-  const cbx_indices sound{sizeof sound, 4, list->at(0), nullptr, 4, nullptr};
+  const cbx_indices sound = indices_of(4, list->at(0), nullptr, 4);
   const auto spoilt = [&](const std::function<void(cbx_indices&)>& spoil, const std::string& words,
                           cbx_status status = CBX_ERROR_INVALID_ARGUMENT) {
     cbx_indices bad = sound;
@@ -185,6 +185,65 @@ TEST_CASE_METHOD(refusals, "bad index lists are refused") {
   spoilt([](cbx_indices& bad) { bad.count = 5; }, "4 bytes past its device allocation");
   spoilt([&](cbx_indices& bad) { bad.src = list->at(2); }, "is not aligned to 4 bytes");
   spoilt([&](cbx_indices& bad) { bad.status = &pageable; }, "is pageable", CBX_ERROR_UNSUPPORTED);
+  spoilt([](cbx_indices& bad) { bad.src_index_size = 16; }, "src_index_size is 16");
+  spoilt([](cbx_indices& bad) { bad.dst_stride = 6; }, "dst_stride is 6");
+  spoilt([](cbx_indices& bad) { bad.src_stride = PTRDIFF_MIN; }, "src_stride is -");
+  spoilt([](cbx_indices& bad) { bad.dst_stride = 8; }, "12 bytes past its device allocation");
+
+  const event_list three(3);
+  const cbx_event with_null[] = {three[0], nullptr};
+  spoilt([&](cbx_indices& bad) { bad = three.added_to(bad); }, "3 events do not divide 2 tensor");
+  spoilt([](cbx_indices& bad) { bad.event_count = 2; }, "events is null");
+  spoilt(
+      [&](cbx_indices& bad) {
+        bad.events = with_null;
+        bad.event_count = 2;
+      },
+      "event 1 is null");
+}
+
+TEST_CASE_METHOD(refusals, "bad indexed views are refused") {
+  using view = cbx_view;
+  const bool fixed = GENERATE(false, true);
+  const auto spoilt = [&](const std::function<void(view&, view&)>& spoil,
+                          const std::string& words) {
+    std::vector dsts{view_of(dst, 8, {10, 2}, {8, 100}), view_of(dst + 2000, 8, {10, 2}, {8, 100})};
+    std::vector srcs(2, view_of(src, 8, {20, 2}, {16, 8}));
+    spoil(dsts[1], srcs[1]);
+    // The bad index comes in the second group, and the first must not move.
+    refused(of_indexed_views(
+                on, dsts, srcs,
+                {.dst = {{9, 0}}, .src = {{19, 3}}, .count = 2, .events = 2, .fixed = fixed}),
+            {}, "tensor pair 1: " + words, 1);
+  };
+  spoilt([](view& to, view& from) { to.rank = from.rank = 0; }, "the rank is 0");
+  spoilt([](view&, view& from) { from.shape[1] = 3; }, "the shapes differ: shape[1] is 2");
+  spoilt([](view& to, view&) { to.strides[0] = 4; }, "dst has strides[0] = 4");
+  spoilt([](view& to, view&) { to.strides[1] = 8; }, "dst has 160 bytes of elements in a span of");
+  spoilt([](view&, view& from) { from.data = nullptr; }, "src is null");
+  spoilt([](view&, view& from) { from.shape[0] = 257; }, "src 0x");
+  spoilt([](view& to, view&) { to.shape[0] = 9; }, "dst index 0 is 9, out of range for its 9");
+  spoilt([](view&, view& from) { from.shape[0] = 0; }, "src index 0 is 19, out of range for its 0");
+}
+
+TEST_CASE_METHOD(refusals, "a plan with fixed indices takes no others, and keeps no events") {
+  const std::pair both{view_of(dst, 8, {10}, {8}), view_of(src, 8, {10}, {8})};
+  const plan_owner plan = of_indexed_views(on, {both.first}, {both.second},
+                                           {.dst = {}, .src = {}, .count = 4, .fixed = true})
+                              .plan({}, in);
+  const event_list one(1);
+  const cbx_indices others = one.added_to(indices_of(4, nullptr, nullptr, 4));
+  refused(
+      [&](cbx_report* report) { return cbx_plan_launch_indexed(plan.get(), &others, report, in); },
+      "the plan's indices are fixed");
+  refused(
+      [&](cbx_report* report) {
+        const cbx_options options = how{}.options(report);
+        cbx_plan* made = nullptr;
+        return cbx_plan_create_indexed_views(&both.first, &both.second, 1, &others, &options, in,
+                                             &made);
+      },
+      "a plan keeps no events");
 }
 
 TEST_CASE_METHOD(refusals, "a description on the device needs kernels, reach and stream order") {
@@ -235,7 +294,7 @@ TEST_CASE_METHOD(refusals, "null, misplaced and overlong lists are refused") {
   device_list(src, src + 4, 1, "count 0x");
 
   const cbx_view view{};
-  const cbx_indices indices{sizeof indices, 4, nullptr, nullptr, 1, nullptr};
+  const cbx_indices indices = indices_of(4, nullptr, nullptr, 1);
   cbx_plan* plan = nullptr;
   using given = const cbx_options*;
   with_options([&](given o) { return cbx_copy_strided(nullptr, &view, 1, o, in); }, "dsts is null");

@@ -246,7 +246,7 @@ TEST_CASE("a long list of host indices is read before return", "[cuda]") {
         {on.dst(memory::device).at(first), on.src(from).at(first), 6, 6, 6, count, count});
   }
   const auto list = block_of(memory::pinned, countdown(count));
-  const cbx_indices indices{sizeof indices, 8, list->at(0), nullptr, count, nullptr};
+  const cbx_indices indices = indices_of(8, list->at(0), nullptr, count);
   const shape same = of_tensors(on, tensors, {{countdown(count)}, {}, count});
   const cbx_options options = how{CBX_ORDER_STREAM}.options();
   const stream in;
@@ -303,7 +303,7 @@ TEST_CASE("descriptions on the device are read when the stream gets there", "[cu
   const auto queue = [&] {
     REQUIRE_OK(cbx_copy_bytes(list.at(0), draft.at(0), list.size(), in));
     REQUIRE_OK(cbx_copy_bytes(count.at(0), draft.at(list.size()), 8, in));
-    const cbx_indices indices{sizeof indices, 8, nullptr, list.at(0), 1000, nullptr};
+    const cbx_indices indices = indices_of(8, nullptr, list.at(0), 1000);
     REQUIRE_OK(indexed ? cbx_copy_indexed(&pair, 1, &indices, nullptr, in)
                        : cbx_copy_device_list(reinterpret_cast<cbx_chunk*>(list.at(0)),
                                               reinterpret_cast<std::uint64_t*>(count.at(0)), 1000,

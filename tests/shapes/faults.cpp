@@ -31,6 +31,19 @@ std::vector<subject> subjects(stage& on) {
         on.dst(memory::device).at(0), on.src(from).at(0), 50, 50, 50, 20, 20};
     return of_tensors(on, {pair}, {{{9, 1, 8, 2, 7, 3, 6, 4, 5, 0}, where}, {}, 10});
   };
+  const auto fixed = [&](memory from, std::size_t events) {
+    const auto tensor = [](const buffer& whole, std::size_t at, std::ptrdiff_t gap) {
+      return view_of(whole.at(at), 8, {10, 2}, {8, gap});
+    };
+    const buffer& to = on.dst(memory::device);
+    return of_indexed_views(on, {tensor(to, 0, 80), tensor(to, 160, 80)},
+                            {tensor(on.src(from), 0, 96), tensor(on.src(from), 8, 96)},
+                            {.dst = {{9, 1, 8, 2, 7}, memory::pageable, 2},
+                             .src = {},
+                             .count = 5,
+                             .events = events,
+                             .fixed = true});
+  };
   std::vector<cbx_chunk> chunks(200);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     chunks[i] = {on.dst(memory::device).at(20 * i), on.src(memory::pinned).at(10 * i), 9};
@@ -49,6 +62,8 @@ std::vector<subject> subjects(stage& on) {
       {tensors(memory::pinned, memory::pageable), kernel},
       {tensors(memory::pageable, memory::pinned), {CBX_ORDER_STREAM}},
       {tensors(memory::device, memory::device), {}},
+      {fixed(memory::pinned, 0), kernel},
+      {fixed(memory::pageable, 2), {CBX_ORDER_STREAM, CBX_ROUTE_KERNEL}},
       {listed, {}},
       {of_chunks(on, chunks), {CBX_ORDER_STREAM}}};
 }

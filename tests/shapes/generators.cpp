@@ -90,6 +90,19 @@ bool generator::lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, b
   return true;
 }
 
+void generator::draw_shape(cbx_view& dst, std::size_t first, std::size_t most_elements,
+                           std::size_t room) {
+  dst.rank = below(6) == 0 ? first + below(CBX_MAX_RANK + 1 - first) : 1 + below(4);
+  std::size_t elements = 1;
+  for (std::size_t i = first; i < dst.rank; ++i) {
+    const std::size_t left = most_elements / elements;
+    dst.shape[i] = dst.rank > 4 ? std::min<std::size_t>(left, 1 + below(3)) : up_to(left);
+    elements *= dst.shape[i];
+  }
+  std::shuffle(dst.shape + first, dst.shape + dst.rank, random_);
+  dst.element_size = element_size(room / elements);
+}
+
 shape generator::views() {
   const std::vector<plot> all = plots(below(8) == 0 ? 60 + below(40) : up_to(6));
   std::vector<cbx_view> dsts;
@@ -98,16 +111,7 @@ shape generator::views() {
     cbx_view dst{};
     cbx_view src{};
     do {
-      dst.rank = below(6) == 0 ? below(CBX_MAX_RANK + 1) : 1 + below(4);
-      const std::size_t most = std::max<std::size_t>(most_elements_ / all.size(), 16);
-      std::size_t elements = 1;
-      for (std::size_t i = 0; i < dst.rank; ++i) {
-        const std::size_t left = most / elements;
-        dst.shape[i] = dst.rank > 4 ? std::min<std::size_t>(left, 1 + below(3)) : up_to(left);
-        elements *= dst.shape[i];
-      }
-      std::shuffle(dst.shape, dst.shape + dst.rank, random_);
-      dst.element_size = element_size(one.size / elements);
+      draw_shape(dst, 0, std::max<std::size_t>(most_elements_ / all.size(), 16), one.size);
       src = dst;
     } while (!lay_out(dst, one.dst, one.size, false) || !lay_out(src, one.src, one.size, true));
     dsts.push_back(dst);
@@ -126,6 +130,8 @@ index_list generator::indices(std::size_t count, std::size_t blocks, bool distin
   if (!on_device && below(4) == 0) {
     return list;
   }
+  constexpr std::ptrdiff_t steps[] = {1, 1, 1, 2, 5, -1, -3};
+  list.step = steps[below(std::size(steps))];
   list.values.resize(blocks);
   std::iota(list.values.begin(), list.values.end(), 0);
   if (below(4) != 0) {
@@ -136,6 +142,46 @@ index_list generator::indices(std::size_t count, std::size_t blocks, bool distin
     value = !distinct && below(4) == 0 ? list.values[0] : value;
   }
   return list;
+}
+
+indexing generator::draw_indexing(std::size_t count, std::size_t dst_blocks, std::size_t src_blocks,
+                                  std::size_t tensors, bool on_device) {
+  const std::size_t sides = on_device ? 1 + below(3) : 0;
+  indexing made{indices(count, dst_blocks, true, (sides & 1) != 0),
+                indices(count, src_blocks, false, (sides & 2) != 0), count,
+                below(2) == 0 ? 4U : 8U};
+  made.src_index_size = static_cast<std::uint32_t>(4 * below(3));
+  made.events = below(3) == 0 ? std::gcd(tensors, below(tensors) + 1) : 0;
+  return made;
+}
+
+shape generator::indexed_views(bool on_device) {
+  const std::vector<plot> all = plots(up_to(12));
+  const std::size_t most = std::max<std::size_t>(most_elements_ / all.size(), 16);
+  const std::size_t count = up_to(std::min(most, all[0].size / 16));
+  const std::size_t dst_blocks = count + below(count);
+  const std::size_t src_blocks = count + below(count);
+  std::vector<cbx_view> dsts;
+  std::vector<cbx_view> srcs;
+  for (const plot& one : all) {
+    cbx_view dst{};
+    cbx_view src{};
+    do {
+      draw_shape(dst, 1, most / count, one.size / std::max(dst_blocks, src_blocks));
+      src = dst;
+      dst.shape[0] = dst_blocks;
+      src.shape[0] = src_blocks;
+    } while (!lay_out(dst, one.dst, one.size, false) || !lay_out(src, one.src, one.size, true));
+    dsts.push_back(dst);
+    srcs.push_back(src);
+    if (below(10) == 0) {
+      dsts.push_back(view_of(nullptr, 8, {3, 0}, {0, 0}));
+      srcs.push_back(dsts.back());
+    }
+  }
+  indexing lists = draw_indexing(count, dst_blocks, src_blocks, dsts.size(), on_device);
+  lists.fixed = below(2) == 0;
+  return of_indexed_views(on_, dsts, srcs, lists);
 }
 
 shape generator::tensors(bool on_device) {
@@ -156,11 +202,8 @@ shape generator::tensors(bool on_device) {
       tensors.push_back({});
     }
   }
-  const std::size_t sides = on_device ? 1 + below(3) : 0;
-  return of_tensors(
-      on_, tensors,
-      {indices(count, dst_blocks, true, (sides & 1) != 0),
-       indices(count, src_blocks, false, (sides & 2) != 0), count, below(2) == 0 ? 4U : 8U});
+  return of_tensors(on_, tensors,
+                    draw_indexing(count, dst_blocks, src_blocks, tensors.size(), on_device));
 }
 
 }  // namespace cbx::test

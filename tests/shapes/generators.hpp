@@ -21,6 +21,7 @@ class generator {
   shape views();
   // With `on_device`, at least one of the index lists is there.
   shape tensors(bool on_device);
+  shape indexed_views(bool on_device);
   shape device_list();
 
  private:
@@ -39,6 +40,10 @@ class generator {
   std::vector<plot> plots(std::size_t count);
   std::vector<cbx_chunk> list();
   bool lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, bool is_source);
+  // Gives `dst` an element size, and its dimensions from `first` on.
+  void draw_shape(cbx_view& dst, std::size_t first, std::size_t most_elements, std::size_t room);
+  indexing draw_indexing(std::size_t count, std::size_t dst_blocks, std::size_t src_blocks,
+                         std::size_t tensors, bool on_device);
   index_list indices(std::size_t count, std::size_t blocks, bool distinct, bool on_device);
 
   stage& on_;

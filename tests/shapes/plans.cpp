@@ -68,7 +68,7 @@ TEST_CASE("a plan's explanation and log count its own chunks, and not its table"
   CHECK(steps[0].starts_with("4096 chunks, 131072 bytes, from host memory"));
   CHECK(debug_log([&] { REQUIRE_OK(cbx_plan_launch(made, nullptr, in)); }) == steps);
 
-  const cbx_indices indices{sizeof indices, 4, nullptr, nullptr, 1, nullptr};
+  const cbx_indices indices = indices_of(4, nullptr, nullptr, 1);
   CHECK(cbx_plan_explain(made, &indices, in, nullptr, 0, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
   CHECK_THAT(cbx_last_error(), contains("not indexed"));
   CHECK(cbx_plan_explain(nullptr, nullptr, in, nullptr, 0, nullptr) == CBX_ERROR_INVALID_ARGUMENT);
@@ -139,8 +139,8 @@ TEST_CASE("an indexed plan runs on several threads and streams at once, with the
     for (std::size_t thread = 0; thread < threads; ++thread) {
       workers.emplace_back([&, thread] {
         for (std::size_t first = thread * each; first < blocks; first += threads * each) {
-          const cbx_indices mine{
-              sizeof mine, 8, &all.dst.values[first], &all.src.values[first], each, nullptr};
+          const cbx_indices mine =
+              indices_of(8, &all.dst.values[first], &all.src.values[first], each);
           failures +=
               cbx_plan_launch_indexed(plan.get(), &mine, nullptr, streams[thread]) != CBX_OK;
         }

@@ -35,7 +35,8 @@ class random_case {
     shape_ = what == kind::views         ? make.views()
              : what == kind::chunks      ? make.chunks()
              : what == kind::device_list ? make.device_list()
-                                         : make.tensors(on_device_);
+             : seed % 4 < 2              ? make.tensors(on_device_)
+                                         : make.indexed_views(on_device_);
   }
 
   [[nodiscard]] std::string name() const {

@@ -34,20 +34,93 @@ const char* element_at(const cbx_view& view, std::size_t number) {
   return static_cast<const char*>(view.data) + offset;
 }
 
-std::shared_ptr<block> stored(const index_list& list, std::uint32_t index_size) {
-  if (list.values.empty()) {
-    return nullptr;
+// Its gaps hold an index that is out of range.
+struct stored_list {
+  std::shared_ptr<block> memory;
+  const std::uint8_t* first = nullptr;
+  std::ptrdiff_t stride = 0;
+
+  stored_list(const index_list& list, std::size_t size) {
+    if (list.values.empty()) {
+      return;
+    }
+    const std::size_t pitch = static_cast<std::size_t>(std::abs(list.step)) * size;
+    const std::size_t last = (list.values.size() - 1) * pitch;
+    std::vector<std::uint8_t> bytes(last + size, UINT8_MAX);
+    for (std::size_t i = 0; i < list.values.size(); ++i) {
+      std::memcpy(&bytes[list.step < 0 ? last - i * pitch : i * pitch], &list.values[i], size);
+    }
+    memory = block_of(list.where, bytes);
+    first = memory->at(list.step < 0 ? last : 0);
+    stride = list.step != 1 ? list.step * static_cast<std::ptrdiff_t>(size) : 0;
   }
-  std::vector<std::int32_t> narrow;
-  narrow.reserve(list.values.size());
-  for (const std::int64_t value : list.values) {
-    narrow.push_back(static_cast<std::int32_t>(value));
-  }
-  return index_size == 8 ? block_of(list.where, list.values) : block_of(list.where, narrow);
-}
+};
 
 const std::uint8_t* start_of(const std::shared_ptr<block>& held) {
   return held ? held->at(0) : nullptr;
+}
+
+void move_view(stage& on, const cbx_view& dst, const cbx_view& src) {
+  for (std::size_t i = 0, count = elements_of(dst); i < count; ++i) {
+    on.move(element_at(dst, i), element_at(src, i), dst.element_size);
+  }
+}
+
+cbx_view block_in(cbx_view tensor, std::size_t index) {
+  tensor.data =
+      static_cast<char*>(tensor.data) + static_cast<std::ptrdiff_t>(index) * tensor.strides[0];
+  tensor.shape[0] = 1;
+  return tensor;
+}
+
+// What both forms of an indexed copy share. `lists` receives the indices, without their events.
+shape indexed_shape(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs,
+                    const indexing& indices, std::function<cbx_indices()>& lists) {
+  const std::size_t src_size =
+      indices.src_index_size != 0 ? indices.src_index_size : indices.index_size;
+  lists = [indices, dst = stored_list(indices.dst, indices.index_size),
+           src = stored_list(indices.src, src_size)] {
+    cbx_indices given = indices_of(indices.index_size, dst.first, src.first, indices.count);
+    given.status = indices.status;
+    given.dst_stride = dst.stride;
+    given.src_stride = src.stride;
+    given.src_index_size = indices.src_index_size;
+    return given;
+  };
+  shape made;
+  made.name = std::to_string(dsts.size()) + " tensors, " + std::to_string(indices.count) +
+              (indices.fixed ? " fixed" : "") + " indices in " + name_of(indices.dst.where) +
+              " and " + name_of(indices.src.where) + ", " + std::to_string(indices.events) +
+              " events";
+  made.events = std::make_shared<event_list>(indices.events);
+  const auto at_launch = [lists, events = made.events, fixed = indices.fixed] {
+    return events->added_to(fixed ? indices_of(0, nullptr, nullptr, 0) : lists());
+  };
+  if (!indices.fixed || indices.events != 0) {
+    made.launch = [=](const cbx_plan* plan, cbx_report* report, cbx_stream in) {
+      const cbx_indices given = at_launch();
+      return cbx_plan_launch_indexed(plan, &given, report, in);
+    };
+    made.explain_plan = [=](const cbx_plan* plan, auto... rest) {
+      const cbx_indices given = at_launch();
+      return cbx_plan_explain(plan, &given, rest...);
+    };
+  }
+  made.expect = [&on, indices, dsts = std::move(dsts), srcs = std::move(srcs)] {
+    const auto index = [](const index_list& list, std::size_t i) {
+      return list.values.empty() ? i : static_cast<std::size_t>(list.values[i]);
+    };
+    for (std::size_t n = 0; n < dsts.size(); ++n) {
+      for (std::size_t i = 0; i < indices.count; ++i) {
+        const std::size_t to = index(indices.dst, i);
+        const std::size_t from = index(indices.src, i);
+        if (to < dsts[n].shape[0] && from < srcs[n].shape[0]) {
+          move_view(on, block_in(dsts[n], to), block_in(srcs[n], from));
+        }
+      }
+    }
+  };
+  return made;
 }
 
 void move_chunks(stage& on, std::span<const cbx_chunk> chunks) {
@@ -135,57 +208,76 @@ shape of_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs
   };
   made.expect = [&on, dsts = std::move(dsts), srcs = std::move(srcs)] {
     for (std::size_t n = 0; n < dsts.size(); ++n) {
-      for (std::size_t i = 0, count = elements_of(dsts[n]); i < count; ++i) {
-        on.move(element_at(dsts[n], i), element_at(srcs[n], i), dsts[n].element_size);
-      }
+      move_view(on, dsts[n], srcs[n]);
     }
   };
   return made;
 }
 
+cbx_indices indices_of(std::uint32_t index_size, const void* dst, const void* src,
+                       std::size_t count) {
+  return {sizeof(cbx_indices), index_size, dst, src, count, nullptr, nullptr, 0, 0, 0, 0};
+}
+
+event_list::event_list(std::size_t count) : handles_(count) {
+  for (cbx_event& one : handles_) {
+    check_cbx(cbx_event_create(&one));
+    cleanup_.add([one] { check_cbx(cbx_event_destroy(one)); });
+  }
+}
+
+cbx_indices event_list::added_to(cbx_indices indices) const {
+  indices.events = handles_.data();
+  indices.event_count = handles_.size();
+  return indices;
+}
+
 shape of_tensors(stage& on, std::vector<cbx_tensor_pair> tensors, const indexing& indices) {
-  const auto lists = [indices, dst = stored(indices.dst, indices.index_size),
-                      src = stored(indices.src, indices.index_size)] {
-    return cbx_indices{sizeof(cbx_indices), indices.index_size, start_of(dst),
-                       start_of(src),       indices.count,      indices.status};
-  };
-  shape made;
-  made.name = std::to_string(tensors.size()) + " tensors, " + std::to_string(indices.count) +
-              " indices in " + name_of(indices.dst.where) + " and " + name_of(indices.src.where);
+  std::vector<cbx_view> dsts;
+  std::vector<cbx_view> srcs;
+  for (const cbx_tensor_pair& pair : tensors) {
+    dsts.push_back(view_of(pair.dst, pair.block_size, {pair.dst_blocks},
+                           {static_cast<std::ptrdiff_t>(pair.dst_stride)}));
+    srcs.push_back(view_of(const_cast<void*>(pair.src), pair.block_size, {pair.src_blocks},
+                           {static_cast<std::ptrdiff_t>(pair.src_stride)}));
+  }
+  std::function<cbx_indices()> lists;
+  shape made = indexed_shape(on, dsts, srcs, indices, lists);
   made.elements = tensors.size() * indices.count;
-  made.copy = [=](const cbx_options* options, cbx_stream in) {
-    const cbx_indices given = lists();
+  made.copy = [=, events = made.events](const cbx_options* options, cbx_stream in) {
+    const cbx_indices given = events->added_to(lists());
     return cbx_copy_indexed(tensors.data(), tensors.size(), &given, options, in);
   };
-  made.make_plan = [=](const cbx_options* options, cbx_stream in, cbx_plan** plan) {
-    return cbx_plan_create_indexed(tensors.data(), tensors.size(), options, in, plan);
-  };
-  made.launch = [=](const cbx_plan* plan, cbx_report* report, cbx_stream in) {
-    const cbx_indices given = lists();
-    return cbx_plan_launch_indexed(plan, &given, report, in);
-  };
-  made.explain = [=](auto... rest) {
-    const cbx_indices given = lists();
+  made.explain = [=, events = made.events](auto... rest) {
+    const cbx_indices given = events->added_to(lists());
     return cbx_copy_indexed_explain(tensors.data(), tensors.size(), &given, rest...);
   };
-  made.explain_plan = [=](const cbx_plan* plan, auto... rest) {
-    const cbx_indices given = lists();
-    return cbx_plan_explain(plan, &given, rest...);
+  made.make_plan = [tensors = std::move(tensors)](auto... rest) {
+    return cbx_plan_create_indexed(tensors.data(), tensors.size(), rest...);
   };
-  made.expect = [&on, indices, tensors = std::move(tensors)] {
-    const auto index = [](const index_list& list, std::size_t i) {
-      return list.values.empty() ? i : static_cast<std::size_t>(list.values[i]);
-    };
-    for (const cbx_tensor_pair& pair : tensors) {
-      for (std::size_t i = 0; i < indices.count; ++i) {
-        const std::size_t to = index(indices.dst, i);
-        const std::size_t from = index(indices.src, i);
-        if (to < pair.dst_blocks && from < pair.src_blocks && pair.block_size != 0) {
-          on.move(static_cast<char*>(pair.dst) + to * pair.dst_stride,
-                  static_cast<const char*>(pair.src) + from * pair.src_stride, pair.block_size);
-        }
-      }
-    }
+  return made;
+}
+
+shape of_indexed_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs,
+                       const indexing& indices) {
+  std::function<cbx_indices()> lists;
+  shape made = indexed_shape(on, dsts, srcs, indices, lists);
+  for (const cbx_view& view : dsts) {
+    made.elements += indices.count * elements_of(block_in(view, 0));
+  }
+  made.copy = [=, events = made.events](const cbx_options* options, cbx_stream in) {
+    const cbx_indices given = events->added_to(lists());
+    return cbx_copy_indexed_views(dsts.data(), srcs.data(), dsts.size(), &given, options, in);
+  };
+  made.explain = [=, events = made.events](auto... rest) {
+    const cbx_indices given = events->added_to(lists());
+    return cbx_copy_indexed_views_explain(dsts.data(), srcs.data(), dsts.size(), &given, rest...);
+  };
+  made.make_plan = [lists, fixed = indices.fixed, dsts = std::move(dsts),
+                    srcs = std::move(srcs)](auto... rest) {
+    const cbx_indices given = lists();
+    return cbx_plan_create_indexed_views(dsts.data(), srcs.data(), dsts.size(),
+                                         fixed ? &given : nullptr, rest...);
   };
   return made;
 }

@@ -38,6 +38,19 @@ struct plan_deleter {
 };
 using plan_owner = std::unique_ptr<cbx_plan, plan_deleter>;
 
+class event_list {
+ public:
+  explicit event_list(std::size_t count);
+
+  // These indices, with the events.
+  [[nodiscard]] cbx_indices added_to(cbx_indices indices) const;
+  [[nodiscard]] cbx_event operator[](std::size_t i) const { return handles_[i]; }
+
+ private:
+  std::vector<cbx_event> handles_;
+  cleanup cleanup_;
+};
+
 // None of the first three allocates.
 struct shape {
   std::function<cbx_status(const cbx_options*, cbx_stream)> copy;
@@ -52,6 +65,7 @@ struct shape {
       };
   std::function<void()> expect;  // applies the copy to the models
   std::size_t elements = 0;
+  std::shared_ptr<event_list> events;
   std::string name;
 
   // Throws if it fails.
@@ -62,6 +76,7 @@ struct shape {
 struct index_list {
   std::vector<std::int64_t> values;
   memory where = memory::pageable;
+  std::ptrdiff_t step = 1;  // in indices, from one to the next
 };
 
 struct indexing {
@@ -70,11 +85,19 @@ struct indexing {
   std::size_t count;
   std::uint32_t index_size = 4;
   std::uint32_t* status = nullptr;
+  std::uint32_t src_index_size = 0;
+  std::size_t events = 0;
+  bool fixed = false;  // in a plan; only for views
 };
+
+cbx_indices indices_of(std::uint32_t index_size, const void* dst, const void* src,
+                       std::size_t count);
 
 shape of_chunks(stage& on, std::vector<cbx_chunk> chunks);
 shape of_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs);
 shape of_tensors(stage& on, std::vector<cbx_tensor_pair> tensors, const indexing& indices);
+shape of_indexed_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs,
+                       const indexing& indices);
 shape of_device_list(stage& on, const std::vector<cbx_chunk>& chunks,
                      std::optional<std::uint64_t> count, memory where);
 

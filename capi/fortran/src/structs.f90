@@ -41,7 +41,10 @@ module cbx__structs
     integer(c_int32_t) :: struct_size = 0, index_size = 8
     type(c_ptr) :: dst = c_null_ptr, src = c_null_ptr
     integer(c_size_t) :: count = 0
-    type(c_ptr) :: status = c_null_ptr
+    type(c_ptr) :: status = c_null_ptr, events = c_null_ptr
+    integer(c_size_t) :: event_count = 0
+    integer(c_ptrdiff_t) :: dst_stride = 0, src_stride = 0
+    integer(c_size_t) :: src_index_size = 0
   end type
 
   type, bind(C) :: cbx_capabilities

@@ -79,6 +79,11 @@ struct Indices
     src::Handle
     count::Csize_t
     status::Handle
+    events::Handle
+    event_count::Csize_t
+    dst_stride::Cptrdiff_t
+    src_stride::Cptrdiff_t
+    src_index_size::Csize_t
 end
 
 struct Capabilities

@@ -56,7 +56,8 @@ arrays_of(indices::Indices) = Any[indices.dst, indices.src, indices.status]
 function raw_indices(it::Indices)
     list = it.dst === nothing ? it.src : it.dst
     return ABI.Indices(sizeof(ABI.Indices), element_size(list), handle_at(it.dst),
-                       handle_at(it.src), length(list), handle_at(it.status))
+                       handle_at(it.src), length(list), handle_at(it.status),
+                       handle_at(nothing), 0, 0, 0, 0)
 end
 
 block_shape(tensor) = Base.front(size(tensor))

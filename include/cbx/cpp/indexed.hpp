@@ -1,7 +1,8 @@
 // Copies that take block numbers, or a whole list, from memory that may be the device's.
 #pragma once
 
-#include <cbx/cpp/copy.hpp>
+#include <cbx/cpp/strided.hpp>
+#include <memory>
 #include <utility>
 
 namespace cbx {
@@ -42,18 +43,69 @@ class tensor_list {
                      std::to_string(dst.block_size) + " elements and the source's " +
                      std::to_string(src.block_size));
     }
-    pairs_.push_back({dst.memory.data(), src.memory.data(), dst.block_size * sizeof(Dst),
-                      dst.stride * sizeof(Dst), src.stride * sizeof(Dst), dst.count(),
-                      src.count()});
+    const cbx_tensor_pair pair{dst.memory.data(),
+                               src.memory.data(),
+                               dst.block_size * sizeof(Dst),
+                               dst.stride * sizeof(Dst),
+                               src.stride * sizeof(Dst),
+                               dst.count(),
+                               src.count()};
+    const auto as_view = [&](const void* data, std::size_t count, std::size_t stride) {
+      return cbx_view{const_cast<void*>(data),
+                      pair.block_size,
+                      1,
+                      {count},
+                      {static_cast<std::ptrdiff_t>(stride)}};
+    };
+    add_views(as_view(pair.dst, pair.dst_blocks, pair.dst_stride),
+              as_view(pair.src, pair.src_blocks, pair.src_stride));
+    pairs_.push_back(pair);
     promises_.add(dst.memory.device(), src.memory.device());
   }
 
-  [[nodiscard]] const std::vector<cbx_tensor_pair>& pairs() const { return pairs_; }
+  // Tensors of any layout. One axis of each numbers its blocks, and the others, in their order, are
+  // those of a block.
+  template <class Dst, class Src>
+  void add(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src,
+           std::size_t dst_axis = 0, std::size_t src_axis = 0) {
+    detail::check_elements<Dst, Src>();
+    add_views(with_axis_first(dst, dst_axis), with_axis_first(src, src_axis));
+    promises_.add(dst.device(), src.device());
+  }
+
+  // As cbx_copy_indexed_views takes them.
+  [[nodiscard]] std::size_t size() const { return srcs_.size(); }
+  [[nodiscard]] const cbx_view* dsts() const { return dsts_.data(); }
+  [[nodiscard]] const cbx_view* srcs() const { return srcs_.data(); }
+  // As cbx_copy_indexed does, if all came from cbx::blocks.
+  [[nodiscard]] const std::vector<cbx_tensor_pair>& pairs() const {
+    if (pairs_.size() != size()) {
+      detail::refuse("cbx::tensor_list: a strided view is no cbx_tensor_pair; use dsts and srcs");
+    }
+    return pairs_;
+  }
   [[nodiscard]] cbx_options options_for(stream_ref in, const options& chosen = {}) const {
     return promises_.options_for(in, chosen);
   }
 
  private:
+  template <class View>
+  static cbx_view with_axis_first(View tensor, std::size_t axis) {
+    for (; axis != 0; --axis) {
+      tensor = tensor.transposed(axis, axis - 1);
+    }
+    return tensor.get();
+  }
+
+  void add_views(const cbx_view& dst, const cbx_view& src) {
+    // `srcs_` gives the size, and `dsts_` may be one ahead of it after a failure.
+    dsts_.resize(size() + 1);
+    dsts_.back() = dst;
+    srcs_.push_back(src);
+  }
+
+  std::vector<cbx_view> dsts_;
+  std::vector<cbx_view> srcs_;
   std::vector<cbx_tensor_pair> pairs_;
   detail::promises<DstSpace, SrcSpace> promises_;
 };
@@ -75,27 +127,54 @@ T* word_for_kernel(Memory& memory, const char* name) {
   return memory.data();
 }
 
+inline cbx_event handle_of(const event& owner) { return owner.get(); }
+inline cbx_event handle_of(cbx_event handle) { return handle; }
+
+// Of a container of cbx::event or of cudaEvent_t.
+template <class Events>
+std::vector<cbx_event> handles_of(const Events& events) {
+  std::vector<cbx_event> handles;
+  handles.reserve(std::size(events));
+  for (const auto& one : events) {
+    handles.push_back(handle_of(one));
+  }
+  return handles;
+}
+
 }  // namespace detail
 
-// Which blocks move where: views, buffers or spans of 32-bit or 64-bit signed integers, in any
-// space.
+// Which blocks move where: views, buffers, spans or strided views of rank 1, in any space. Each
+// holds signed integers of 32 or 64 bits.
 class indices {
  public:
   template <class Dst, class Src>
   indices(const Dst& dst, const Src& src) : indices(dst, in_order) {
-    static_assert(sizeof *dst.data() == sizeof *src.data(),
-                  "the two sides' indices differ in size");
-    if (dst.size() != src.size()) {
-      detail::refuse("cbx::indices: the destination has " + std::to_string(dst.size()) +
-                     " and the source " + std::to_string(src.size()));
+    const cbx_indices other = describe(src);
+    if (numbers_.count != other.count) {
+      detail::refuse("cbx::indices: the destination has " + std::to_string(numbers_.count) +
+                     " and the source " + std::to_string(other.count));
     }
-    numbers_.src = describe(src).dst;
+    numbers_.src = other.dst;
+    numbers_.src_stride = other.dst_stride;
+    numbers_.src_index_size = other.index_size != numbers_.index_size ? other.index_size : 0;
   }
   template <class Dst>
   indices(const Dst& dst, in_order_t /*src*/) : numbers_(describe(dst)) {}
   template <class Src>
   indices(in_order_t /*dst*/, const Src& src) : numbers_(describe(src)) {
     std::swap(numbers_.dst, numbers_.src);
+    std::swap(numbers_.dst_stride, numbers_.src_stride);
+  }
+
+  // A container of cbx::event or of cudaEvent_t. They divide the tensors into equal groups, and
+  // each is recorded once its group has arrived.
+  template <class Events>
+  [[nodiscard]] indices with_events(const Events& events) const {
+    indices result = *this;
+    result.events_ = std::make_shared<const std::vector<cbx_event>>(detail::handles_of(events));
+    result.numbers_.events = result.events_->data();
+    result.numbers_.event_count = result.events_->size();
+    return result;
   }
 
   // One std::uint32_t, which is set to 1 if an index on the device is out of range.
@@ -114,31 +193,55 @@ class indices {
   static cbx_indices describe(const Memory& numbers) {
     static_assert(detail::is_memory_v<Memory> || detail::is_span_v<Memory>,
                   "give a view, a buffer or a span; see cbx::pageable_view");
-    using index = detail::element_of<const Memory>;
-    static_assert(std::is_integral_v<index> && std::is_signed_v<index> &&
-                      (sizeof(index) == 4 || sizeof(index) == 8),
+    return describe(numbers.data(), numbers.size(), 0);
+  }
+
+  template <class Index, class Space>
+  static cbx_indices describe(const strided_view<Index, Space>& numbers) {
+    const cbx_view& list = numbers.get();
+    if (list.rank != 1 || (list.shape[0] > 1 && list.strides[0] == 0)) {
+      detail::refuse("cbx::indices: a strided view must have rank 1, and a stride other than 0");
+    }
+    return describe(static_cast<const Index*>(list.data), list.shape[0], list.strides[0]);
+  }
+
+  template <class Index>
+  static cbx_indices describe(const Index* first, std::size_t count, std::ptrdiff_t stride) {
+    static_assert(std::is_integral_v<Index> && std::is_signed_v<Index> &&
+                      (sizeof(Index) == 4 || sizeof(Index) == 8),
                   "indices are signed integers of 32 or 64 bits");
-    return {sizeof(cbx_indices), sizeof(index), numbers.data(), nullptr, numbers.size(), nullptr};
+    return {sizeof(cbx_indices),
+            sizeof(Index),
+            first,
+            nullptr,
+            count,
+            nullptr,
+            nullptr,
+            0,
+            stride,
+            0,
+            0};
   }
 
   cbx_indices numbers_;
+  std::shared_ptr<const std::vector<cbx_event>> events_;
 };
 
-// cbx_copy_indexed.
+// cbx_copy_indexed_views.
 template <class DstSpace, class SrcSpace>
 void copy(const tensor_list<DstSpace, SrcSpace>& tensors, const indices& moved, stream_ref in,
           const options& chosen = {}) {
   const cbx_options asked = tensors.options_for(in, chosen);
-  check(cbx_copy_indexed(tensors.pairs().data(), tensors.pairs().size(), &moved.get(), &asked,
-                         in.get()));
+  check(cbx_copy_indexed_views(tensors.dsts(), tensors.srcs(), tensors.size(), &moved.get(), &asked,
+                               in.get()));
 }
 
 template <class DstSpace, class SrcSpace>
 [[nodiscard]] std::string explain(const tensor_list<DstSpace, SrcSpace>& tensors,
                                   const indices& moved, stream_ref in, const options& chosen = {}) {
   const cbx_options asked = tensors.options_for(in, chosen);
-  return detail::explanation(cbx_copy_indexed_explain, tensors.pairs().data(),
-                             tensors.pairs().size(), &moved.get(), &asked, in.get());
+  return detail::explanation(cbx_copy_indexed_views_explain, tensors.dsts(), tensors.srcs(),
+                             tensors.size(), &moved.get(), &asked, in.get());
 }
 
 // Chunks that the GPU reads in stream order. Nothing can check their pointers, so the two spaces

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cbx/cpp/indexed.hpp>
-#include <cbx/cpp/strided.hpp>
 
 namespace cbx {
 namespace detail {
@@ -47,9 +46,27 @@ class plan : public detail::plan_owner {
     make(cbx_plan_create_device_list, list.options_for(in, chosen), in, list.chunks(), list.count(),
          list.capacity());
   }
+  // With fixed indices. Those in host memory are copied now, and may then go.
+  template <class DstSpace, class SrcSpace>
+  plan(const tensor_list<DstSpace, SrcSpace>& tensors, const indices& fixed, stream_ref in,
+       const options& chosen = {}) {
+    make(cbx_plan_create_indexed_views, tensors.options_for(in, chosen), in, tensors.dsts(),
+         tensors.srcs(), tensors.size(), &fixed.get());
+  }
 
   void launch(stream_ref in, cbx_report* report = nullptr) const {
     check(cbx_plan_launch(get(), detail::sized(report), in.get()));
+  }
+
+  // For a plan with fixed indices. The events are as in indices::with_events.
+  template <class Events>
+  void launch_with_events(const Events& events, stream_ref in, cbx_report* report = nullptr) const {
+    const std::vector<cbx_event> handles = detail::handles_of(events);
+    cbx_indices only{};
+    only.struct_size = sizeof only;
+    only.events = handles.data();
+    only.event_count = handles.size();
+    check(cbx_plan_launch_indexed(get(), &only, detail::sized(report), in.get()));
   }
 
   // Says in words what `launch` would do, and copies nothing.
@@ -66,8 +83,8 @@ class indexed_plan : public detail::plan_owner {
   template <class DstSpace, class SrcSpace>
   indexed_plan(const tensor_list<DstSpace, SrcSpace>& tensors, stream_ref in,
                const options& chosen = {}) {
-    make(cbx_plan_create_indexed, tensors.options_for(in, chosen), in, tensors.pairs().data(),
-         tensors.pairs().size());
+    make(cbx_plan_create_indexed_views, tensors.options_for(in, chosen), in, tensors.dsts(),
+         tensors.srcs(), tensors.size(), nullptr);
   }
 
   void launch(const indices& moved, stream_ref in, cbx_report* report = nullptr) const {

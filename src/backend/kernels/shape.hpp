@@ -39,14 +39,29 @@ struct shape_record {
   axis inner[most_inner_axes];
 };
 
-// Row n has the indices at position n - first. A list that is zero stands for n itself.
+// A list whose indices have no size stands for 0, 1, 2 and so on.
+struct index_list {
+  u64 origin;  // where index 0 is, or would be if the list is only a later part
+  u64 stride;
+  u64 size;
+
+  [[nodiscard]] CBX_ANYWHERE u64 address_at(u64 position) const {
+    return origin + position * stride;
+  }
+  // A negative index becomes a huge one.
+  [[nodiscard]] CBX_ANYWHERE u64 at(u64 position) const {
+    return size == 0   ? position
+           : size == 8 ? load<u64>(address_at(position))
+                       : static_cast<u64>(std::int64_t{load<std::int32_t>(address_at(position))});
+  }
+};
+
 struct index_lists {
-  u64 dst;
-  u64 src;
+  index_list dst;
+  index_list src;
   u64 status;
-  u64 dst_first;
-  u64 src_first;
-  u64 index_size;
+
+  [[nodiscard]] CBX_ANYWHERE bool any() const { return (dst.size | src.size) != 0; }
 };
 
 struct row_place {
@@ -54,12 +69,6 @@ struct row_place {
   u64 src;
   bool in_range;
 };
-
-CBX_ANYWHERE u64 index_at(u64 list, u64 index_size, u64 position) {
-  // A negative index becomes a huge one.
-  return index_size == 8 ? load<u64>(list + 8 * position)
-                         : static_cast<u64>(std::int64_t{load<std::int32_t>(list + 4 * position)});
-}
 
 CBX_ANYWHERE u64 divide(u64 value, u64 divisor) {
 #ifdef __CUDA_ARCH__
@@ -91,10 +100,8 @@ CBX_ANYWHERE row_place locate_row(const shape& form, const axis* inner, const in
     place.src += along * inner[i].src_stride;
     row = above;
   }
-  const u64 to =
-      lists.dst != 0 ? index_at(lists.dst, lists.index_size, row - lists.dst_first) : row;
-  const u64 from =
-      lists.src != 0 ? index_at(lists.src, lists.index_size, row - lists.src_first) : row;
+  const u64 to = lists.dst.at(row);
+  const u64 from = lists.src.at(row);
   return {place.dst + to * form.dst_stride, place.src + from * form.src_stride,
           to < form.dst_limit && from < form.src_limit};
 }
@@ -126,15 +133,15 @@ struct few_shapes_arguments {
 };
 
 // Brings the indices around a warp's rows into the cache, for both lists in one trip across the
-// bus. Most turns find them there already.
+// bus. Most turns find them there already. It is for blocks of one row; others share their indices.
 CBX_ANYWHERE void touch_indices(const shape& form, const index_lists& lists, u32 row, u32 lane) {
-  const u32 in_sector =
-      lists.index_size == sizeof(u32) ? sector_size / sizeof(u32) : sector_size / sizeof(u64);
+  const u32 in_sector = ((lists.dst.size | lists.src.size) & sizeof(u64)) == 0
+                            ? sector_size / sizeof(u32)
+                            : sector_size / sizeof(u64);
   const u32 near = (row & ~(warp_size / 2 * in_sector - 1)) + lane / 2 * in_sector;
-  const bool of_dst = lane % 2 == 0;
-  const u64 list = of_dst ? lists.dst : lists.src;
-  const u64 position = form.first_row + near - (of_dst ? lists.dst_first : lists.src_first);
-  await_touches(list != 0 && near < form.rows ? touch(list + position * lists.index_size) : 0);
+  const index_list list = lane % 2 == 0 ? lists.dst : lists.src;
+  await_touches(list.size != 0 && near < form.rows ? touch(list.address_at(form.first_row + near))
+                                                   : 0);
 }
 
 CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_arguments& arguments,
@@ -143,7 +150,7 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_argument
                    (self.lane() >> form.tiles.group_shift);
   const u32 row = unit / form.tiles.parts;
   const index_lists& lists = arguments.lists;
-  if (lists.index_size != 0) {
+  if (lists.any() && form.inner_axes == 0) {
     touch_indices(form, lists, row, self.lane());
   }
   if (row >= form.rows) {

@@ -8,7 +8,7 @@ namespace {
 
 void defer_rows(stream_queue& out, const step& work, const shape_table& table, row_move move) {
   auto task = out.new_task();
-  give_rows(*task, table, *work.rows.indices, 0, move);
+  give_rows(*task, table, work.rows.indices(), 0, move);
   const unsigned worker_count = out.workers().count_for(0, task->work.bytes);
   out.defer(std::move(task), worker_count);
 }
@@ -35,7 +35,7 @@ void copy_rows_by_cpu(stream_queue& out, const step& work) {
   for (table_cutter cutter(work.rows, false, out.slice_size()); !cutter.done();) {
     cutter.cut(0, out.slice_size(), table);
     if (now) {
-      const host_rows rows(table, table.bytes.data(), *work.rows.indices, 0, row_move::direct);
+      const host_rows rows(table, table.bytes.data(), work.rows.indices(), 0, row_move::direct);
       out.workers().run(rows.work(), out.workers().count_for(0, rows.work().bytes));
       out.result().note_queued();
     } else {

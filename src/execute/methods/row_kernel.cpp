@@ -24,7 +24,7 @@ void launch_shapes(queue& out, const step& work, const shape_table& table, Argum
 void launch_rows(queue& out, const step& work, const shape_table& table, address at) {
   kernels::shape_arguments arguments{};
   arguments.table = at;
-  arguments.lists = table.lists_at(at, *work.rows.indices);
+  arguments.lists = table.lists_at(at, work.rows.indices());
   launch_shapes(out, work, table, arguments, arguments);
 }
 
@@ -36,7 +36,7 @@ void launch_rows_in_place(queue& out, const step& work) {
     if (table.bytes.size() == table.records_size && table.records_size <= sizeof few.table &&
         out.target().caps().inline_arguments) {
       std::memcpy(few.table, table.bytes.data(), table.records_size);
-      few.common.lists = work.rows.indices->lists;
+      few.common.lists = work.rows.indices().lists;
       launch_shapes(out, work, table, few, few.common);
     } else {
       out.with_table(table.bytes.data(), table.bytes.size(),
@@ -77,7 +77,7 @@ constinit const method row_kernel{
     .reported = route::kernel,
     .takes = payload::rows,
     .applies = [](const step& work,
-                  const plan_rules&) { return is_in_place(work) || work.rows.indices->on_device; },
+                  const plan_rules&) { return is_in_place(work) || work.rows.indices().on_device; },
     .cost = row_kernel_cost,
     .launch = launch_rows_in_place};
 

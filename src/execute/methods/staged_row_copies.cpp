@@ -19,7 +19,7 @@ class driver_row_waves final : public row_waves {
     const shape_table& table = table_in(lane);
     const bool upload = on_device(step_.dst);
     const kernels::index_lists lists =
-        table.lists_at(address_of(table.bytes.data()), *step_.rows.indices);
+        table.lists_at(address_of(table.bytes.data()), step_.rows.indices());
     transfer_list transfers(out_, step_, Batch);
     for_records(
         table.bytes.data(), table.records_size,
