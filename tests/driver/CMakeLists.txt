@@ -1,6 +1,6 @@
 add_library(cbx_stand_in SHARED
   contexts.cpp copies.cpp entry.cpp executor.cpp graphs.cpp kernels.cpp memory.cpp pointers.cpp
-  streams.cpp virtual_memory.cpp)
+  program_calls.cpp streams.cpp virtual_memory.cpp)
 target_include_directories(cbx_stand_in PRIVATE ..)
 target_link_libraries(cbx_stand_in PRIVATE cbx_internals)
 target_compile_options(cbx_stand_in PRIVATE -O1)

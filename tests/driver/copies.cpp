@@ -155,4 +155,12 @@ const entry_points copy_entries = {
 };
 
 }  // namespace
+
+unsigned checked_type(CUdeviceptr at, std::size_t size, bool written) {
+  const side found = side_of(at, size, written);
+  return found == side::device   ? CU_MEMORYTYPE_DEVICE
+         : found == side::pinned ? CU_MEMORYTYPE_HOST
+                                 : 0;
+}
+
 }  // namespace cbx::stand_in

@@ -241,7 +241,7 @@ CUresult cuGetProcAddress_v2(const char* symbol, void** pfn, int cudaVersion, cu
     return CUDA_ERROR_STUB_LIBRARY;
   }
   if (flags != CU_GET_PROC_ADDRESS_LEGACY_STREAM) {
-    violation("cuGetProcAddress was not asked for the legacy-stream form of a symbol");
+    return find_for_program(symbol, pfn, cudaVersion, flags);
   }
   *pfn = nullptr;
   if (cudaVersion > driver().version) {

@@ -25,6 +25,9 @@ struct entry_points {
 // Takes the lock, injects faults and catches refusals around `body`.
 CUresult dispatch(void* function, const std::function<void()>& body);
 
+// cuGetProcAddress as programs other than the library use it. In program_calls.cpp.
+CUresult find_for_program(const char* symbol, void** found, int version, cuuint64_t flags);
+
 template <auto Function>
 struct wrapped;
 

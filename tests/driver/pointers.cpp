@@ -45,6 +45,8 @@ void answer(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
       return put<unsigned>(slot, found != nullptr ? type : 0);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
       return put<unsigned>(slot, memory.kind == allocation::managed ? 1 : 0);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return put<unsigned>(slot, memory.sync_memops ? 1 : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return put_range(slot, attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE, at, found);

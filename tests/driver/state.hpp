@@ -118,6 +118,7 @@ struct allocation {
   CUdeviceptr on_device = 0;
   CUmemoryPool from_pool = nullptr;
   bool read_only = false;
+  bool sync_memops = false;
   std::set<int> granted = {};        // the devices with access to mapped memory
   std::shared_ptr<void> pages = {};  // what the bytes live in
 
@@ -208,6 +209,10 @@ const std::shared_ptr<stream>& stream_of(CUstream handle);
 bool is_legacy(CUstream handle);
 // Queues an operation, or adds it to the graph that the stream is capturing.
 void submit(const std::shared_ptr<stream>& to, operation next);
+
+// copies.cpp
+// The memory type of a range that a copy may use: 0 if it is pageable.
+unsigned checked_type(CUdeviceptr at, std::size_t size, bool written);
 
 // graphs.cpp
 // Refuses a call that is unsafe during a capture which this thread's mode does not exempt it from.
