@@ -21,10 +21,11 @@ auto list_call(const cbx_chunk* chunks, size_t count) {
   };
 }
 
-auto views_call(const cbx_view* dsts, const cbx_view* srcs, size_t count) {
+template <class... Lists>
+auto views_call(Lists... lists) {
   return [=](const caller& from) {
     const thread_loan<row_workspace> buffers;
-    describe_views(dsts, srcs, count, buffers->set);
+    describe_views(lists..., buffers->set);
     if (const auto only = as_one_chunk(buffers->set); !only || !try_lone_copy(*only, from)) {
       call self({from.stream, from.asked.without_fresh(), from.result, from.sink},
                 buffers->device_hints());
@@ -81,6 +82,13 @@ cbx_status cbx_copy_strided_explain(const cbx_view* dsts, const cbx_view* srcs, 
                                     size_t capacity, size_t* length) {
   return explained_call(__func__, options, stream, {text, capacity, length},
                         views_call(dsts, srcs, count));
+}
+
+cbx_status cbx_copy_mixed(const cbx_chunk* chunks, size_t count, const cbx_view* dsts,
+                          const cbx_view* srcs, size_t view_count, const cbx_options* options,
+                          cbx_stream stream) {
+  return reported_call(__func__, options, stream,
+                       views_call(chunks, count, dsts, srcs, view_count));
 }
 
 cbx_status cbx_copy_indexed(const cbx_tensor_pair* tensors, size_t tensor_count,

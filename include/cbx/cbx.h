@@ -235,6 +235,15 @@ typedef struct cbx_view {
 CBX_API cbx_status cbx_copy_strided(const cbx_view* dsts, const cbx_view* srcs, size_t count,
                                     const cbx_options* options, cbx_stream stream);
 
+/* Copies a long list of which only some items are strided, without two views for each of the
+ * others. Each chunk whose size is CBX_NEXT_VIEW stands for the next pair of `dsts` and `srcs`, and
+ * there must be `view_count` such chunks. All else is as if cbx_copy_strided had been given a pair
+ * of views for every chunk, and so errors name positions in `chunks`. */
+#define CBX_NEXT_VIEW SIZE_MAX
+CBX_API cbx_status cbx_copy_mixed(const cbx_chunk* chunks, size_t count, const cbx_view* dsts,
+                                  const cbx_view* srcs, size_t view_count,
+                                  const cbx_options* options, cbx_stream stream);
+
 /* Two tensors, each an array of blocks: block n of `dst` is at dst + n * dst_stride. */
 typedef struct cbx_tensor_pair {
   void* dst;

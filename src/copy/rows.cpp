@@ -26,15 +26,12 @@ void copy_patterns(call& self, const pattern_set& set, std::span<const pattern> 
 }  // namespace
 
 chunk_span row_workspace::device_hints() {
-  if (set.patterns.empty()) {
-    return set.chunks.view();
-  }
-  hints.clear();
+  // The patterns' go in the spare room after the chunks, which spares copying a long list of those.
+  chunk* next = set.chunks.room(set.patterns.size());
   for (const pattern& one : set.patterns) {
-    hints.push({pointer_to(one.dst.begin), pointer_to(one.src.begin), 1});
+    *next++ = {pointer_to(one.dst.begin), pointer_to(one.src.begin), 1};
   }
-  hints.append(set.chunks.view());
-  return hints.view();
+  return {set.chunks.begin(), next};
 }
 
 void classify_rows(call& self, pattern_set& set) {

@@ -9,11 +9,8 @@ namespace cbx::impl {
 // choose its device.
 struct row_workspace {
   pattern_set set;
-  buffer<chunk> hints;
 
-  [[nodiscard]] std::size_t memory() const {
-    return set.memory() + hints.capacity() * sizeof(chunk);
-  }
+  [[nodiscard]] std::size_t memory() const { return set.memory(); }
 
   // Where the described memory lies, as hints for the device of a default stream.
   chunk_span device_hints();

@@ -248,6 +248,28 @@ std::size_t dense_size(const cbx_view& dst, const cbx_view& src) {
   return size <= most_bytes ? size : 0;
 }
 
+void add_pair(const cbx_view& dst, const cbx_view& src, std::size_t index, pattern_set& out) {
+  if (const std::size_t size = dense_size(dst, src); size != 0) {
+    out.chunks.push({dst.data, src.data, size});
+    out.chunk_owners.push(static_cast<std::uint32_t>(index));
+  } else if (const item owner{out.noun(), index}; check_alike(dst, src, 0, owner)) {
+    add_views(dst, src, owner, out);
+  }
+}
+
+// A few contiguous items can share the launch of the strided ones.
+void join_few_chunks(pattern_set& out) {
+  if (out.patterns.empty() || out.chunks.size() > tuning::most_short_views) {
+    return;
+  }
+  for (std::size_t i = 0; i < out.chunks.size(); ++i) {
+    const auto [dst, src, size] = out.chunks.view()[i];
+    add_views({dst, size, 0, {}, {}}, {const_cast<void*>(src), size, 0, {}, {}},
+              out.chunk_names()[i], out);
+  }
+  out.chunks.clear();
+}
+
 footprint tensor_footprint(const void* data, std::size_t blocks, std::size_t stride,
                            std::size_t block_size, role which, const item& owner) {
   return blocks == 0
@@ -264,20 +286,48 @@ void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t coun
   check_list(srcs, count, "srcs");
   out.clear(count, false);
   for (std::size_t i = 0; i < count; ++i) {
-    if (const std::size_t size = dense_size(dsts[i], srcs[i]); size != 0) {
-      out.chunks.push({dsts[i].data, srcs[i].data, size});
-      out.chunk_owners.push(static_cast<std::uint32_t>(i));
-    } else if (const item owner{out.noun(), i}; check_alike(dsts[i], srcs[i], 0, owner)) {
-      add_views(dsts[i], srcs[i], owner, out);
+    // A view spans five cache lines, and the hardware does not fetch those that matter in time.
+    if (constexpr std::size_t ahead = 16; i + ahead < count) {
+      for (const cbx_view* later : {&dsts[i + ahead], &srcs[i + ahead]}) {
+        __builtin_prefetch(later);
+        __builtin_prefetch(later->shape);
+        __builtin_prefetch(later->strides);
+      }
+    }
+    add_pair(dsts[i], srcs[i], i, out);
+  }
+  join_few_chunks(out);
+}
+
+void describe_views(const cbx_chunk* chunks, std::size_t count, const cbx_view* dsts,
+                    const cbx_view* srcs, std::size_t view_count, pattern_set& out) {
+  check_list(chunks, count, "chunks");
+  check_list(dsts, view_count, "dsts");
+  check_list(srcs, view_count, "srcs");
+  out.clear(count, false);
+  const auto is_plain = [](const chunk& one) { return one.size != 0 && one.size != CBX_NEXT_VIEW; };
+  std::size_t views = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    chunk* kept = out.chunks.room(count - i);
+    std::uint32_t* owner = out.chunk_owners.room(count - i);
+    for (; i < count && is_plain(chunks[i]); ++i) {
+      *kept++ = chunks[i];
+      *owner++ = static_cast<std::uint32_t>(i);
+    }
+    out.chunks.settle(kept);
+    out.chunk_owners.settle(owner);
+    if (i < count && chunks[i].size == CBX_NEXT_VIEW) {
+      if (views == view_count) {
+        item{out.noun(), i}.refuse("its size is CBX_NEXT_VIEW, but all {} views are taken", views);
+      }
+      add_pair(dsts[views], srcs[views], i, out);
+      ++views;
     }
   }
-  // A few contiguous views can share the launch of the strided ones.
-  if (!out.patterns.empty() && out.chunks.size() <= tuning::most_short_views) {
-    for (const std::uint32_t i : out.chunk_owners) {
-      add_views(dsts[i], srcs[i], {out.noun(), i}, out);
-    }
-    out.chunks.clear();
+  if (views != view_count) {
+    refuse("view_count is {}, but {} chunks have the size CBX_NEXT_VIEW", view_count, views);
   }
+  join_few_chunks(out);
 }
 
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out) {

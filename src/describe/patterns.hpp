@@ -83,6 +83,8 @@ struct pattern_set {
 // These replace `out`. They refuse whatever can be seen to be wrong without asking the driver.
 void describe_views(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
                     pattern_set& out);
+void describe_views(const cbx_chunk* chunks, std::size_t count, const cbx_view* dsts,
+                    const cbx_view* srcs, std::size_t view_count, pattern_set& out);
 void describe_tensors(const cbx_tensor_pair* tensors, std::size_t count, pattern_set& out);
 // Dimension 0 of each view numbers its blocks.
 void describe_tensors(const cbx_view* dsts, const cbx_view* srcs, std::size_t count,
