@@ -1,10 +1,10 @@
-! bench_fortran [rounds]: uploads 4,096 components of 64 bytes, beside C. See beside_c.c.
+! bench_fortran [rounds | --check]: uploads 4,096 components of 64 bytes. See beside_c.c.
 module rows
   use, intrinsic :: iso_c_binding
   use cbx
   implicit none
 
-  integer, parameter :: count = 4096
+  integer, parameter :: count = 4096, strided_every = 1024
   integer(c_int), parameter :: c_chunks = 0, c_plan = 1, c_mapping = 2
 
   type :: block
@@ -12,8 +12,8 @@ module rows
   end type
 
   type(block), target :: mesh(count)
-  real(c_double), target :: spread_out(16)
-  type(cbx_array) :: host(count), mixed(count), pooled(count), separate(count)
+  real(c_double), target :: spread_out(16, count / strided_every)
+  type(cbx_array) :: host(count), pooled(count), separate(count), strided(count / strided_every)
   type(cbx_stream) :: stream
   type(cbx_plan) :: plan
 
@@ -22,17 +22,24 @@ module rows
       import
       type(c_ptr), intent(in) :: sources(*)
     end subroutine
-    subroutine bench_add(name, run, peer, dsts) bind(C)
+    integer(c_int) function bench_add(name, run, peer, limit, dsts) bind(C)
       import
       character(kind=c_char), intent(in) :: name(*)
       type(c_funptr), value :: run
       integer(c_int), value :: peer
+      real(c_double), value :: limit
       type(c_ptr), value :: dsts
-    end subroutine
-    subroutine bench_run(rounds) bind(C)
+    end function
+    subroutine bench_add_strided(name, run, without) bind(C)
       import
-      integer(c_int), value :: rounds
+      character(kind=c_char), intent(in) :: name(*)
+      type(c_funptr), value :: run
+      integer(c_int), value :: without
     end subroutine
+    integer(c_int) function bench_run(argument) bind(C)
+      import
+      character(kind=c_char), intent(in) :: argument(*)
+    end function
   end interface
 
 contains
@@ -47,9 +54,13 @@ contains
     call cbx_stream_sync(stream)
   end subroutine
 
+  ! It changes the usual list for the length of the call. A list of its own would be colder.
   subroutine kept_mixed() bind(C)
-    call cbx_copy(pooled, mixed, stream)
-    call cbx_stream_sync(stream)
+    type(cbx_array) :: usual(size(strided))
+    usual = host(::strided_every)
+    host(::strided_every) = strided
+    call kept()
+    host(::strided_every) = usual
   end subroutine
 
   subroutine built() bind(C)
@@ -78,12 +89,10 @@ program bench_fortran
   type(c_ptr), target, save :: sources(count), in_pool(count), apart(count)
   type(cbx_array) :: pool
   character(16) :: argument
-  integer(c_int) :: rounds
+  integer(c_int) :: last ! the row that was added last
   integer :: n
 
-  rounds = 201
   call get_command_argument(1, argument)
-  if (argument /= '') read (argument, *) rounds
   do n = 1, count
     allocate (mesh(n)%u(8))
     call random_number(mesh(n)%u)
@@ -100,26 +109,30 @@ program bench_fortran
     in_pool(n) = cbx_address(pooled(n))
     apart(n) = cbx_address(separate(n))
   end do
-  spread_out(::2) = mesh(1)%u
-  mixed = host
-  mixed(1) = cbx_view(spread_out(::2))
+  do n = 1, size(spread_out, 2)
+    spread_out(::2, n) = mesh(1 + (n - 1) * strided_every)%u
+    strided(n) = cbx_view(spread_out(::2, n))
+  end do
   call cbx_plan_create(plan, pooled, host, stream)
 
-  call add('lists that are kept', kept, c_chunks, c_loc(in_pool))
-  call add('kept, to 4,096 allocations', kept_separate, c_chunks, c_loc(apart))
-  call add('kept, with one strided item', kept_mixed, c_chunks, c_loc(in_pool))
-  call add('a list built in the call', built, c_chunks, c_loc(in_pool))
-  call add('a plan', planned, c_plan, c_loc(in_pool))
-  call add('map and unmap', mapped, c_mapping, c_null_ptr)
-  call bench_run(rounds)
+  call add('lists that are kept', kept, c_chunks, 3.0, c_loc(in_pool))
+  call bench_add_strided('Fortran, kept, 4 of them strided'//c_null_char, c_funloc(kept_mixed), &
+                         last)
+  call add('kept, to 4,096 allocations', kept_separate, c_chunks, 3.0, c_loc(apart))
+  call add('a list built in the call', built, c_chunks, 15.0, c_loc(in_pool))
+  call add('a plan', planned, c_plan, 0.0, c_loc(in_pool))
+  call add('map and unmap', mapped, c_mapping, 3.0, c_null_ptr)
+  if (bench_run(trim(argument)//c_null_char) /= 0) stop 1
 
 contains
 
-  subroutine add(name, run, peer, dsts)
+  subroutine add(name, run, peer, limit, dsts)
     character(*), intent(in) :: name
     procedure(kept) :: run
     integer(c_int), intent(in) :: peer
+    real, intent(in) :: limit
     type(c_ptr), intent(in) :: dsts
-    call bench_add('Fortran, '//name//c_null_char, c_funloc(run), peer, dsts)
+    last = bench_add('Fortran, '//name//c_null_char, c_funloc(run), peer, &
+                     real(limit, c_double), dsts)
   end subroutine
 end program

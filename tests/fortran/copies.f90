@@ -18,6 +18,7 @@ contains
   subroutine test_copies()
     call lists()
     call mixed_lists()
+    call long_mixed_lists()
     call promises()
     call flat_buffers()
     call any_type()
@@ -85,6 +86,46 @@ contains
     end associate
     call check(all([host] == [9, 10, 11, 12, 1, 0, 2, 0, 0, 0, 5, 6]), 'a list may mix layouts')
     call check(after%calls == before%calls + 1, 'and is still one call')
+    call cbx_free(device)
+  end subroutine
+
+  subroutine long_mixed_lists()
+    integer, parameter :: count = 100
+    integer, target :: host(3, count)
+    integer :: back(2, count), expected(2, count), n, step
+    type(cbx_array) :: device, dsts(count), srcs(count), kept
+    type(cbx_report) :: report
+    type(cbx_plan) :: plan
+
+    host = reshape(counting(size(host)), shape(host))
+    back = 0
+    call cbx_alloc(device, back)
+    call cbx_put(device, back)
+    do n = 1, count
+      step = merge(2, 1, mod(n, 30) == 0)
+      dsts(n) = cbx_section(device, [1, n], [2, n])
+      srcs(n) = cbx_view(host(:1 + step:step, n))
+      expected(:, n) = host(:1 + step:step, n)
+    end do
+    do n = 60, 61
+      kept = dsts(n)
+      dsts(n) = cbx_wrap(c_null_ptr, storage_size(n) / 8, [1], [2])
+      call cbx_copy(dsts, srcs, report=report, stat=stat, errmsg=errmsg)
+      call check_refusal('dst is null')
+      call check(report%failed_chunk == n - 1, 'the library names the item, strided or not')
+      dsts(n) = kept
+    end do
+    call cbx_get(back, device)
+    call check(all(back == 0), 'a refused list with strided items moves nothing')
+    call cbx_copy(dsts, srcs)
+    call cbx_get(back, device)
+    call check(all(back == expected), 'a long list may have a few strided items')
+    call cbx_plan_create(plan, dsts, srcs)
+    host = -host
+    call cbx_plan_launch(plan)
+    call cbx_get(back, device)
+    call check(all(back == -expected), 'and so may a plan')
+    call cbx_plan_destroy(plan)
     call cbx_free(device)
   end subroutine
 

@@ -1,6 +1,6 @@
 module features
   use, intrinsic :: iso_c_binding
-  use, intrinsic :: iso_fortran_env, only: int16, int64
+  use, intrinsic :: iso_fortran_env, only: int16, int32, int64
   use cbx
   use checks
   implicit none
@@ -12,6 +12,8 @@ contains
   subroutine test_features()
     call plans()
     call indexed()
+    call index_columns()
+    call fixed_indices()
     call device_lists()
     call mapping()
     call spaces()
@@ -87,9 +89,9 @@ contains
     call check(all([back] == [1, 2, 5, 6, -1, -2]), 'device indices count from 0')
     call check(holds(flag, [1]), 'and one that is out of range is flagged')
 
-    call cbx_copy_indexed(pools(1), cbx_view(keys(2:1:-1, :)), cbx_host_indices([1]), stat=stat, &
-                          errmsg=errmsg)
-    call check_refusal('a block of src is not contiguous')
+    call cbx_copy_indexed(pools(1), cbx_view(keys(2:1:-1, 5:1:-1)), cbx_host_indices(src=[1, 2, 5]))
+    call cbx_download(back, pools(1))
+    call check(all([back] == [10, 9, 8, 7, 2, 1]), 'blocks may be strided, and run backwards')
     call cbx_copy_indexed(pools(1), cbx_view(keys(:1, :)), cbx_host_indices([1]), stat=stat, &
                           errmsg=errmsg)
     call check_refusal('in each block, dst has shape [2], and src [1]')
@@ -97,6 +99,104 @@ contains
     call cbx_free(flag)
     call cbx_free(pools(1))
     call cbx_free(pools(2))
+  end subroutine
+
+  subroutine index_columns()
+    integer, target :: host(5)
+    integer(int32) :: narrow(2, 3)
+    integer(int64) :: wide(2, 3)
+    type(cbx_array) :: from, to, narrow_there, wide_there
+
+    host = 10 * counting(5)
+    call put(from, host)
+    narrow = reshape([4, 1, 1, 2, 2, 0], shape(narrow))
+    wide = reshape([1, 3, 2, 4, 3, 1], shape(wide))
+    call cbx_alloc(to, host)
+    call moves(cbx_host_indices(narrow(1, :), wide(2, :)), [40, 10, 0, 30, 0], 'narrow and wide')
+    call moves(cbx_host_indices(wide(2, :), narrow(1, :)), [20, 0, 40, 10, 0], 'wide and narrow')
+    call moves(cbx_host_indices(wide(1, :), wide(2, :)), [30, 40, 10, 0, 0], 'both wide')
+    call moves(cbx_host_indices(src=wide(2, :)), [30, 40, 10, 0, 0], 'a wide src alone')
+    call moves(cbx_host_indices(wide(2, :)), [30, 0, 10, 20, 0], 'a wide dst alone')
+
+    call cbx_alloc(narrow_there, narrow)
+    call cbx_alloc(wide_there, wide)
+    call cbx_put(narrow_there, narrow)
+    call cbx_put(wide_there, wide)
+    associate (first => cbx_section(narrow_there, [1, 1], [1, 3]), &
+               last => cbx_section(wide_there, [2, 3], [2, 1], step=[1, -1]))
+      call moves(cbx_device_indices(first, last), [0, 50, 40, 0, 20], 'lines on the device')
+      call moves(cbx_device_indices(last, first), [0, 50, 0, 30, 20], 'the other way round')
+      call moves(cbx_device_indices(src=first), [50, 20, 30, 0, 0], 'a narrow src alone')
+    end associate
+    call cbx_copy_indexed(to, from, cbx_device_indices(cbx_section(wide_there, [1, 1], [2, 3], &
+                                                                   step=[1, 2])), &
+                          stat=stat, errmsg=errmsg)
+    call check_refusal('the dst index list is neither contiguous nor one line of an array')
+    call cbx_copy_indexed(to, from, cbx_device_indices(src=cbx_view([1_int16])), stat=stat, &
+                          errmsg=errmsg)
+    call check_refusal('the src index list must hold integers of 4 or 8 bytes')
+    call cbx_free(from)
+    call cbx_free(to)
+    call cbx_free(narrow_there)
+    call cbx_free(wide_there)
+  contains
+    subroutine moves(indices, expected, claim)
+      type(cbx_indices), intent(in) :: indices
+      integer, intent(in) :: expected(:)
+      character(*), intent(in) :: claim
+      call cbx_put(to, 0 * host)
+      call cbx_copy_indexed(to, from, indices)
+      call check(holds(to, expected), 'indices: '//claim)
+    end subroutine
+  end subroutine
+
+  subroutine fixed_indices()
+    integer, parameter :: cells = 1000
+    integer, target :: ghosts(3)
+    integer, allocatable :: border(:)
+    type(cbx_array) :: field, halo, offsets
+    type(cbx_plan) :: plan
+    character(:), allocatable :: text
+
+    call put(field, counting(cells))
+    call cbx_alloc(halo, 0, [1], [cells / 2], space=CBX_SPACE_PINNED)
+    border = mod(7 * counting(cells / 2), cells) + 1
+    call cbx_plan_create_indexed(plan, halo, field, cbx_host_indices(src=border))
+    call cbx_plan_launch(plan)
+    call check(holds(halo, border), 'a plan gathers by its fixed indices')
+    call cbx_put(field, -counting(cells))
+    call cbx_plan_explain(plan, text)
+    call check(len(text) > 0, 'it is explained')
+    call check(holds(halo, border), 'which copies nothing')
+    call cbx_plan_launch(plan)
+    call check(holds(halo, -border), 'each launch moves the data of its time')
+    call cbx_plan_launch(plan, indices=cbx_host_indices(src=[1]), stat=stat, errmsg=errmsg)
+    call check_refusal('indices are fixed')
+    call cbx_plan_destroy(plan)
+
+    call cbx_plan_create_indexed(plan, field, cbx_view(ghosts), cbx_host_indices(dst=[9, 2, 5]))
+    ghosts = [90, 20, 50]
+    call cbx_plan_launch(plan)
+    call check(holds(cbx_section(field, [1], [9]), [-1, 20, -3, -4, 50, -6, -7, -8, 90]), &
+               'and scatters from pageable memory')
+    call cbx_plan_destroy(plan)
+
+    call put(offsets, [0, 0])
+    call cbx_plan_create_indexed(plan, halo, field, cbx_device_indices(src=offsets))
+    call cbx_put(offsets, [8, 1])
+    call cbx_plan_launch(plan)
+    call check(holds(cbx_section(halo, [1], [2]), [90, 20]), 'device indices are read at launch')
+    call cbx_plan_destroy(plan)
+
+    call cbx_plan_create_indexed(plan, halo, field, cbx_host_indices(src=[1, cells + 1]), &
+                                 stat=stat, errmsg=errmsg)
+    call check_refusal('out of range')
+    call cbx_plan_create_indexed(plan, halo, field, cbx_host_indices([1], [1, 2]), stat=stat, &
+                                 errmsg=errmsg)
+    call check_refusal('1 indices for dst, and 2 for src')
+    call cbx_free(field)
+    call cbx_free(halo)
+    call cbx_free(offsets)
   end subroutine
 
   subroutine device_lists()

@@ -11,6 +11,7 @@ c_field(T, name) =
     T <: Tuple ? "$(c_type(eltype(T))) $name[$(fieldcount(T))];" : "$(c_type(T)) $name;"
 
 println("constant CBX_OK 0\nconstant CBX_MAX_RANK ", ABI.MAX_RANK)
+println("constant CBX_NEXT_VIEW ", ABI.NEXT_VIEW, "u")
 for name in names(ABI; all = true)
     value = getfield(ABI, name)
     if value isa NamedTuple

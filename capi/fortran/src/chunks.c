@@ -22,7 +22,7 @@ typedef struct pair_list {
   location from;
 } pair_list;
 
-enum { unknown_space = 0, items_ahead = 12 };
+enum { unknown_space = 0, items_ahead = 20 };
 
 static const array* item(const array* list, int64_t n) {
   return (const array*)((const char*)list->data + n * list->axes[0].stride);
@@ -71,6 +71,9 @@ int64_t cbx_fortran_find_chunks(pair_list* pairs, chunk* chunks) {
     if (n + items_ahead < pairs->count) {
       prefetch(item(&pairs->dsts, n + items_ahead));
       prefetch(item(&pairs->srcs, n + items_ahead));
+      /* Separate allocations each have a lease, which an item that has arrived points to. */
+      __builtin_prefetch(item(&pairs->dsts, n + items_ahead / 2)->lease);
+      __builtin_prefetch(item(&pairs->srcs, n + items_ahead / 2)->lease);
     }
     merge(&to, dst);
     merge(&from, src);

@@ -97,11 +97,11 @@ contains
     call describe(dst, src, copy, problem)
     if (refused(routine, problem, stat, errmsg)) return
     chosen = promising(copy%pairs, stream, options, report)
-    if (allocated(copy%chunks)) then
+    if (copy%view_count == 0) then
       status = lib%copy_bytes_ex(copy%chunks, copy%count, chosen, handle_of(stream))
     else
-      status = lib%copy_strided(copy%views(:, 1), copy%views(:, 2), copy%count, chosen, &
-                                handle_of(stream))
+      status = lib%copy_mixed(copy%chunks, copy%count, copy%views(:, 1), copy%views(:, 2), &
+                              copy%view_count, chosen, handle_of(stream))
     end if
     call finish(status, stat, errmsg)
     copied = status == CBX_OK
@@ -162,8 +162,9 @@ contains
     call describe(dst, src, copy, problem)
     if (refused('cbx_copy_explain', problem, stat, errmsg)) return
     chosen = promising(copy%pairs, stream, options)
+    if (copy%view_count > 0) call make_all_views(copy)
     do while (must_ask(it, text, stat, errmsg))
-      if (allocated(copy%chunks)) then
+      if (copy%view_count == 0) then
         it%status = lib%copy_explain(copy%chunks, copy%count, chosen, handle_of(stream), &
                                      it%buffer, it%capacity, it%length)
       else

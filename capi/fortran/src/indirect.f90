@@ -22,51 +22,92 @@ module cbx__indirect
     character(:), allocatable :: problem
   end type
 
+  !> Block src(i) goes to block dst(i), counted from 1. A side that is absent is 1, 2, 3, ...
+  interface cbx_host_indices
+    module procedure host_32_32, host_32_64, host_64_32, host_64_64
+  end interface
+
 contains
 
-  !> Block src(i) goes to block dst(i), counted from 1. A side that is absent is 1, 2, 3, ...
-  type(cbx_indices) function cbx_host_indices(dst, src) result(indices)
-    integer, intent(in), optional :: dst(:), src(:)
+  type(cbx_indices) function host_32_32(dst, src) result(indices)
+    integer(c_int32_t), intent(in), optional :: dst(:), src(:)
+    if (present(dst)) allocate (indices%dst, source=dst - 1_c_int64_t)
+    if (present(src)) allocate (indices%src, source=src - 1_c_int64_t)
+    call count_host_indices(indices)
+  end function
+
+  type(cbx_indices) function host_32_64(dst, src) result(indices)
+    integer(c_int32_t), intent(in), optional :: dst(:)
+    integer(c_int64_t), intent(in) :: src(:)
+    if (present(dst)) allocate (indices%dst, source=dst - 1_c_int64_t)
+    allocate (indices%src, source=src - 1)
+    call count_host_indices(indices)
+  end function
+
+  type(cbx_indices) function host_64_32(dst, src) result(indices)
+    integer(c_int64_t), intent(in) :: dst(:)
+    integer(c_int32_t), intent(in), optional :: src(:)
+    allocate (indices%dst, source=dst - 1)
+    if (present(src)) allocate (indices%src, source=src - 1_c_int64_t)
+    call count_host_indices(indices)
+  end function
+
+  type(cbx_indices) function host_64_64(dst, src) result(indices)
+    integer(c_int64_t), intent(in) :: dst(:), src(:)
+    allocate (indices%dst, source=dst - 1)
+    allocate (indices%src, source=src - 1)
+    call count_host_indices(indices)
+  end function
+
+  subroutine count_host_indices(indices)
+    type(cbx_indices), intent(inout) :: indices
+    integer(c_size_t) :: counts(2)
+    counts = -1
+    if (allocated(indices%dst)) counts(1) = size(indices%dst, kind=c_size_t)
+    if (allocated(indices%src)) counts(2) = size(indices%src, kind=c_size_t)
+    call set_count(indices, counts)
+  end subroutine
+
+  !> Indices that the GPU reads as they are, in stream order, so they count from 0. Each list has
+  !> integers of 4 or 8 bytes, and is contiguous or one line of an array. `status`, one 4-byte
+  !> integer in device or pinned memory, becomes 1 if an index is out of range.
+  type(cbx_indices) function cbx_device_indices(dst, src, status) result(indices)
+    type(cbx_array), intent(in), optional :: dst, src, status
     integer(c_size_t) :: counts(2)
     counts = -1
     if (present(dst)) then
-      allocate (indices%dst, source=dst - 1_c_int64_t)
-      counts(1) = size(dst)
+      call take(dst, 'the dst index list', indices%raw%dst, indices%raw%dst_stride, counts(1))
+      indices%raw%index_size = int(cbx_element_size(dst), c_int32_t)
     end if
     if (present(src)) then
-      allocate (indices%src, source=src - 1_c_int64_t)
-      counts(2) = size(src)
+      call take(src, 'the src index list', indices%raw%src, indices%raw%src_stride, counts(2))
+      indices%raw%src_index_size = cbx_element_size(src)
     end if
-    call set_count(indices, counts)
-  end function
-
-  !> Indices that the GPU reads as they are, in stream order, so they count from 0. `status`, one
-  !> 4-byte integer in device or pinned memory, becomes 1 if an index is out of range.
-  type(cbx_indices) function cbx_device_indices(dst, src, status) result(indices)
-    type(cbx_array), intent(in), optional :: dst, src, status
-    integer(c_size_t) :: counts(2), sizes(2)
-    counts = -1
-    sizes = -1
-    if (present(dst)) call take(dst, 'the dst index list', indices%raw%dst, counts(1), sizes(1))
-    if (present(src)) call take(src, 'the src index list', indices%raw%src, counts(2), sizes(2))
     if (present(status)) then
       call check_word(status, 4, 'status', indices%problem)
       indices%raw%status = cbx_address(status)
     end if
-    if (allocated(indices%problem)) return
-    indices%raw%index_size = int(maxval(sizes), c_int32_t)
-    if (all(sizes >= 0) .and. sizes(1) /= sizes(2)) indices%problem = 'the indices differ in kind'
-    call set_count(indices, counts)
+    if (.not. allocated(indices%problem)) call set_count(indices, counts)
   contains
-    subroutine take(list, name, address, count, index_size)
+    subroutine take(list, name, address, stride, count)
       type(cbx_array), intent(in) :: list
       character(*), intent(in) :: name
       type(c_ptr), intent(out) :: address
-      integer(c_size_t), intent(out) :: count, index_size
-      call check_contiguous(list, name, indices%problem)
+      integer(c_ptrdiff_t), intent(inout) :: stride
+      integer(c_size_t), intent(out) :: count
+      type(c_view) :: view
       address = cbx_address(list)
       count = product(cbx_shape(list))
-      index_size = cbx_element_size(list)
+      call check_array(list, name, indices%problem)
+      if (allocated(indices%problem)) return
+      call fill_view(view, list)
+      if (all(view%element_size /= [4, 8])) then
+        indices%problem = name//' must hold integers of 4 or 8 bytes'
+      else if (view%rank == 1) then
+        stride = view%strides(1)
+      else if (.not. is_dense(list)) then
+        indices%problem = name//' is neither contiguous nor one line of an array'
+      end if
     end subroutine
   end function
 
@@ -113,35 +154,35 @@ contains
     character(:), allocatable, intent(inout) :: problem
     call check_array(tensor, name, problem)
     if (allocated(problem)) return
-    if (size(cbx_shape(tensor)) == 0) then
-      problem = name//' is a scalar, and has no blocks'
-    else if (block_stride(tensor) < 0) then
-      problem = name//' runs backwards in its last dimension'
-    else
-      call check_contiguous(first_block(tensor), 'a block of '//name, problem)
-    end if
+    if (size(cbx_shape(tensor)) == 0) problem = name//' is a scalar, and has no blocks'
   end subroutine
 
-  integer(c_size_t) function block_count(tensor)
+  !> Turns the view of a tensor's first block into that of the tensor. For the library, the first
+  !> dimension numbers the blocks.
+  subroutine add_block_axis(view, tensor)
+    type(c_view), intent(inout) :: view
     type(cbx_array), intent(in) :: tensor
     associate (extents => cbx_shape(tensor))
-      block_count = extents(size(extents))
+      view%shape(:view%rank + 1) = [extents(size(extents)), view%shape(:view%rank)]
     end associate
-  end function
+    view%strides(:view%rank + 1) = [block_stride(tensor), view%strides(:view%rank)]
+    view%rank = view%rank + 1
+  end subroutine
 
+  !> `tensors` gets the views of dst and src as two columns.
   subroutine describe_tensors(dst, src, pairs, tensors, problem)
     type(cbx_array), intent(in), target :: dst(..), src(..)
     type(pair_list), intent(out) :: pairs
-    type(c_tensor_pair), allocatable, intent(out) :: tensors(:)
+    type(c_view), allocatable, intent(out) :: tensors(:, :)
     character(:), allocatable, intent(inout) :: problem
     type(cbx_array), pointer :: to, from
     integer :: n
 
     call list_pairs(dst, src, pairs, problem)
     if (allocated(problem)) return
-    allocate (tensors(pairs%count))
+    allocate (tensors(pairs%count, 2))
     call locate(pairs)
-    do n = 1, size(tensors)
+    do n = 1, size(tensors, 1)
       call pair_at(pairs, n, to, from)
       call check_tensor(to, 'dst', problem)
       call check_tensor(from, 'src', problem)
@@ -150,12 +191,12 @@ contains
         if (allocated(problem)) problem = 'in each block, '//problem
       end if
       if (allocated(problem)) then
-        call name_item(n, size(tensors), problem)
+        call name_item(n, size(tensors, 1), problem)
         return
       end if
-      tensors(n) = c_tensor_pair(cbx_address(to), cbx_address(from), bytes_of(first_block(to)), &
-                                 block_stride(to), block_stride(from), block_count(to), &
-                                 block_count(from))
+      call fill_views(tensors(n, 1), tensors(n, 2), first_block(to), first_block(from))
+      call add_block_axis(tensors(n, 1), to)
+      call add_block_axis(tensors(n, 2), from)
     end do
   end subroutine
 
@@ -169,15 +210,15 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
-    type(c_tensor_pair), allocatable :: tensors(:)
+    type(c_view), allocatable :: tensors(:, :)
     type(pair_list) :: pairs
     type(c_indices) :: raw
     call describe_tensors(dst, src, pairs, tensors, problem)
     call describe_indices(indices, raw, problem)
     if (refused('cbx_copy_indexed', problem, stat, errmsg)) return
-    call finish(lib%copy_indexed(tensors, size(tensors, kind=c_size_t), raw, &
-                                 promising(pairs, stream, options, report), handle_of(stream)), &
-                stat, errmsg)
+    call finish(lib%copy_indexed_views(tensors(:, 1), tensors(:, 2), pairs%count, raw, &
+                                       promising(pairs, stream, options, report), &
+                                       handle_of(stream)), stat, errmsg)
   end subroutine
 
   !> Says in words how cbx_copy_indexed would move the blocks, and copies nothing.
@@ -190,7 +231,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
-    type(c_tensor_pair), allocatable :: tensors(:)
+    type(c_view), allocatable :: tensors(:, :)
     type(pair_list) :: pairs
     type(c_indices) :: raw
     type(explanation) :: it
@@ -199,9 +240,10 @@ contains
     call describe_indices(indices, raw, problem)
     if (refused('cbx_copy_indexed_explain', problem, stat, errmsg)) return
     do while (must_ask(it, text, stat, errmsg))
-      it%status = lib%copy_indexed_explain(tensors, size(tensors, kind=c_size_t), raw, &
-                                           promising(pairs, stream, options), handle_of(stream), &
-                                           it%buffer, it%capacity, it%length)
+      it%status = lib%copy_indexed_views_explain( &
+                  tensors(:, 1), tensors(:, 2), pairs%count, raw, &
+                  promising(pairs, stream, options), handle_of(stream), it%buffer, it%capacity, &
+                  it%length)
     end do
   end subroutine
 

@@ -19,14 +19,14 @@ module cbx__library
     procedure(cbx__get_text), pointer, nopass :: last_error
     procedure(cbx__copy_bytes_ex), pointer, nopass :: copy_bytes_ex
     procedure(cbx__copy_explain), pointer, nopass :: copy_explain
-    procedure(cbx__copy_strided), pointer, nopass :: copy_strided
+    procedure(cbx__copy_mixed), pointer, nopass :: copy_mixed
     procedure(cbx__copy_strided_explain), pointer, nopass :: copy_strided_explain
-    procedure(cbx__copy_indexed), pointer, nopass :: copy_indexed
-    procedure(cbx__copy_indexed_explain), pointer, nopass :: copy_indexed_explain
+    procedure(cbx__copy_indexed_views), pointer, nopass :: copy_indexed_views
+    procedure(cbx__copy_indexed_views_explain), pointer, nopass :: copy_indexed_views_explain
     procedure(cbx__copy_device_list), pointer, nopass :: copy_device_list
     procedure(cbx__plan_create), pointer, nopass :: plan_create
     procedure(cbx__plan_create_strided), pointer, nopass :: plan_create_strided
-    procedure(cbx__plan_create_indexed), pointer, nopass :: plan_create_indexed
+    procedure(cbx__plan_create_indexed_views), pointer, nopass :: plan_create_indexed_views
     procedure(cbx__plan_create_device_list), pointer, nopass :: plan_create_device_list
     procedure(cbx__plan_launch), pointer, nopass :: plan_launch
     procedure(cbx__plan_launch_indexed), pointer, nopass :: plan_launch_indexed
@@ -88,14 +88,14 @@ contains
     call c_f_procpointer(symbol('last_error'), lib%last_error)
     call c_f_procpointer(symbol('copy_bytes_ex'), lib%copy_bytes_ex)
     call c_f_procpointer(symbol('copy_explain'), lib%copy_explain)
-    call c_f_procpointer(symbol('copy_strided'), lib%copy_strided)
+    call c_f_procpointer(symbol('copy_mixed'), lib%copy_mixed)
     call c_f_procpointer(symbol('copy_strided_explain'), lib%copy_strided_explain)
-    call c_f_procpointer(symbol('copy_indexed'), lib%copy_indexed)
-    call c_f_procpointer(symbol('copy_indexed_explain'), lib%copy_indexed_explain)
+    call c_f_procpointer(symbol('copy_indexed_views'), lib%copy_indexed_views)
+    call c_f_procpointer(symbol('copy_indexed_views_explain'), lib%copy_indexed_views_explain)
     call c_f_procpointer(symbol('copy_device_list'), lib%copy_device_list)
     call c_f_procpointer(symbol('plan_create'), lib%plan_create)
     call c_f_procpointer(symbol('plan_create_strided'), lib%plan_create_strided)
-    call c_f_procpointer(symbol('plan_create_indexed'), lib%plan_create_indexed)
+    call c_f_procpointer(symbol('plan_create_indexed_views'), lib%plan_create_indexed_views)
     call c_f_procpointer(symbol('plan_create_device_list'), lib%plan_create_device_list)
     call c_f_procpointer(symbol('plan_launch'), lib%plan_launch)
     call c_f_procpointer(symbol('plan_launch_indexed'), lib%plan_launch_indexed)

@@ -9,7 +9,8 @@ module cbx__lists
   use cbx__structs
   implicit none
   private
-  public :: list_pairs, locate, pair_at, describe, options_for, promising, report_address
+  public :: list_pairs, locate, pair_at, describe, make_all_views
+  public :: options_for, promising, report_address
 
   !> Where all the arrays on one side of a list are, as far as that is known and they agree.
   type, bind(C) :: location
@@ -23,12 +24,13 @@ module cbx__lists
     type(location) :: to, from
   end type
 
-  !> A list of chunks if every array is contiguous, else the views of dst and src as two columns.
+  !> A chunk for each pair. A strided pair's has a size of -1, which is CBX_NEXT_VIEW, and its views
+  !> of dst and src are a row of `views`.
   type, public :: description
     type(pair_list) :: pairs
     type(cbx_chunk), allocatable :: chunks(:)
     type(c_view), allocatable :: views(:, :)
-    integer(c_size_t) :: count = 0
+    integer(c_size_t) :: count = 0, view_count = 0
   end type
 
   interface
@@ -82,15 +84,16 @@ contains
     type(description), intent(out) :: copy
     character(:), allocatable, intent(inout) :: problem
     type(cbx_array), pointer :: to, from
-    logical :: all_chunks
+    integer(c_int64_t) :: others
     integer :: n
 
     call list_pairs(dst, src, copy%pairs, problem)
     if (allocated(problem)) return
     copy%count = copy%pairs%count
     allocate (copy%chunks(copy%count))
-    if (find_chunks(copy%pairs, copy%chunks) == 0) return
-    all_chunks = .true.
+    others = find_chunks(copy%pairs, copy%chunks)
+    if (others == 0) return
+    allocate (copy%views(others, 2))
     do n = 1, size(copy%chunks)
       if (copy%chunks(n)%size >= 0) cycle
       call pair_at(copy%pairs, n, to, from)
@@ -102,16 +105,24 @@ contains
       if (is_dense(to) .and. is_dense(from)) then
         copy%chunks(n)%size = bytes_of(from)
       else
-        all_chunks = .false.
+        copy%view_count = copy%view_count + 1
+        call fill_views(copy%views(copy%view_count, 1), copy%views(copy%view_count, 2), to, from)
       end if
     end do
-    if (all_chunks) return
+  end subroutine
 
+  !> Gives every pair a row of `views`, for plans and explanations.
+  subroutine make_all_views(copy)
+    type(description), intent(inout) :: copy
+    type(c_view), allocatable :: strided(:, :)
+    integer :: n, taken
+    call move_alloc(copy%views, strided)
     allocate (copy%views(copy%count, 2))
+    taken = 0
     do n = 1, size(copy%chunks)
       if (copy%chunks(n)%size < 0) then
-        call pair_at(copy%pairs, n, to, from)
-        call fill_views(copy%views(n, 1), copy%views(n, 2), to, from)
+        taken = taken + 1
+        copy%views(n, :) = strided(taken, :)
       else
         ! As one large element, which leaves the rest of each view untouched.
         copy%views(n, 1)%data = copy%chunks(n)%dst
@@ -120,7 +131,6 @@ contains
         copy%views(n, :)%rank = 0
       end if
     end do
-    deallocate (copy%chunks)
   end subroutine
 
   !> The caller's `report` must be a target too.

@@ -20,6 +20,11 @@ module cbx__plans
     type(c_ptr) :: deepest = c_null_ptr ! see note_depth
   end type
 
+  !> With `indices` they are fixed, and a launch gives none.
+  interface cbx_plan_create_indexed
+    module procedure create_indexed, create_with_indices
+  end interface
+
   character(*), parameter :: in_use = 'the plan exists already; destroy it first'
 
 contains
@@ -37,10 +42,11 @@ contains
     call describe(dst, src, copy, problem)
     if (refused('cbx_plan_create', problem, stat, errmsg)) return
     call note_depths(plan, copy%pairs)
-    if (allocated(copy%chunks)) then
+    if (copy%view_count == 0) then
       call finish(lib%plan_create(copy%chunks, copy%count, promising(copy%pairs, stream, options), &
                                   handle_of(stream), plan%handle), stat, errmsg)
     else
+      call make_all_views(copy)
       call finish(lib%plan_create_strided(copy%views(:, 1), copy%views(:, 2), copy%count, &
                                           promising(copy%pairs, stream, options), &
                                           handle_of(stream), plan%handle), stat, errmsg)
@@ -59,7 +65,7 @@ contains
     end do
   end subroutine
 
-  subroutine cbx_plan_create_indexed(plan, dst, src, stream, options, stat, errmsg)
+  subroutine create_indexed(plan, dst, src, stream, options, stat, errmsg)
     type(cbx_plan), intent(inout) :: plan
     type(cbx_array), intent(in), target :: dst(..), src(..)
     type(cbx_stream), intent(in), optional :: stream
@@ -67,15 +73,41 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: problem
-    type(c_tensor_pair), allocatable :: tensors(:)
+    call plan_tensors(plan, dst, src, c_null_ptr, problem, stream, options, stat, errmsg)
+  end subroutine
+
+  subroutine create_with_indices(plan, dst, src, indices, stream, options, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_array), intent(in), target :: dst(..), src(..)
+    type(cbx_indices), intent(in), target :: indices
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: problem
+    type(c_indices), target :: raw
+    call describe_indices(indices, raw, problem)
+    call plan_tensors(plan, dst, src, c_loc(raw), problem, stream, options, stat, errmsg)
+  end subroutine
+
+  subroutine plan_tensors(plan, dst, src, indices, problem, stream, options, stat, errmsg)
+    type(cbx_plan), intent(inout) :: plan
+    type(cbx_array), intent(in), target :: dst(..), src(..)
+    type(c_ptr), intent(in) :: indices
+    character(:), allocatable, intent(inout) :: problem
+    type(cbx_stream), intent(in), optional :: stream
+    type(cbx_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_view), allocatable :: tensors(:, :)
     type(pair_list) :: pairs
     if (c_associated(plan%handle)) problem = in_use
     call describe_tensors(dst, src, pairs, tensors, problem)
     if (refused('cbx_plan_create_indexed', problem, stat, errmsg)) return
     call note_depths(plan, pairs)
-    call finish(lib%plan_create_indexed(tensors, size(tensors, kind=c_size_t), &
-                                        promising(pairs, stream, options), handle_of(stream), &
-                                        plan%handle), stat, errmsg)
+    call finish(lib%plan_create_indexed_views(tensors(:, 1), tensors(:, 2), pairs%count, indices, &
+                                              promising(pairs, stream, options), &
+                                              handle_of(stream), plan%handle), stat, errmsg)
   end subroutine
 
   subroutine cbx_plan_create_device_list(plan, chunks, count, stream, options, stat, errmsg)
@@ -98,7 +130,7 @@ contains
                 stat, errmsg)
   end subroutine
 
-  !> An indexed plan takes `indices`, and no other does.
+  !> An indexed plan takes `indices` unless its own are fixed, and no other does.
   subroutine cbx_plan_launch(plan, stream, indices, report, stat, errmsg)
     type(cbx_plan), intent(in) :: plan
     type(cbx_stream), intent(in), optional :: stream

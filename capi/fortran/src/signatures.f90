@@ -53,16 +53,19 @@ module cbx__signatures
       character(kind=c_char) :: text(*)
       integer(c_size_t) :: length
     end function
-    integer(c_int32_t) function cbx__copy_strided(dsts, srcs, count, options, stream) bind(C)
+    integer(c_int32_t) function cbx__copy_mixed( &
+      chunks, count, dsts, srcs, view_count, options, stream) bind(C)
       import
+      type(cbx_chunk) :: chunks(*)
       type(c_view) :: dsts(*), srcs(*)
-      integer(c_size_t), value :: count
+      integer(c_size_t), value :: count, view_count
       type(cbx_options) :: options
       type(c_ptr), value :: stream
     end function
-    integer(c_int32_t) function cbx__copy_indexed(tensors, count, indices, options, stream) bind(C)
+    integer(c_int32_t) function cbx__copy_indexed_views( &
+      dsts, srcs, count, indices, options, stream) bind(C)
       import
-      type(c_tensor_pair) :: tensors(*)
+      type(c_view) :: dsts(*), srcs(*)
       integer(c_size_t), value :: count
       type(c_indices) :: indices
       type(cbx_options) :: options
@@ -78,10 +81,10 @@ module cbx__signatures
       character(kind=c_char) :: text(*)
       integer(c_size_t) :: length
     end function
-    integer(c_int32_t) function cbx__copy_indexed_explain( &
-      tensors, count, indices, options, stream, text, capacity, length) bind(C)
+    integer(c_int32_t) function cbx__copy_indexed_views_explain( &
+      dsts, srcs, count, indices, options, stream, text, capacity, length) bind(C)
       import
-      type(c_tensor_pair) :: tensors(*)
+      type(c_view) :: dsts(*), srcs(*)
       integer(c_size_t), value :: count, capacity
       type(c_indices) :: indices
       type(cbx_options) :: options
@@ -121,13 +124,13 @@ module cbx__signatures
       type(c_ptr), value :: stream
       type(c_ptr) :: plan
     end function
-    integer(c_int32_t) function cbx__plan_create_indexed( &
-      tensors, count, options, stream, plan) bind(C)
+    integer(c_int32_t) function cbx__plan_create_indexed_views( &
+      dsts, srcs, count, indices, options, stream, plan) bind(C)
       import
-      type(c_tensor_pair) :: tensors(*)
+      type(c_view) :: dsts(*), srcs(*)
       integer(c_size_t), value :: count
       type(cbx_options) :: options
-      type(c_ptr), value :: stream
+      type(c_ptr), value :: indices, stream
       type(c_ptr) :: plan
     end function
     integer(c_int32_t) function cbx__plan_create_device_list( &

@@ -2,6 +2,7 @@
 module ABI
 
 const MAX_RANK = 15
+const NEXT_VIEW = typemax(Csize_t)
 
 # Each group is named after the prefix that its constants have in C.
 const ERROR = (invalid_argument = 1, out_of_memory = 2, unsupported = 3, no_device = 4, driver = 5,
@@ -197,18 +198,21 @@ const FUNCTIONS = Any[
     (:copy_bytes_ex, Status, [Ptr{Chunk}, Csize_t, Ref{Options}, Handle]),
     (:copy_explain, Status,
      [Ptr{Chunk}, Csize_t, Ref{Options}, Handle, Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
-    (:copy_strided, Status, [Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle]),
+    (:copy_mixed, Status,
+     [Ptr{Chunk}, Csize_t, Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle]),
     (:copy_strided_explain, Status,
      [Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle, Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
-    (:copy_indexed, Status, [Ptr{TensorPair}, Csize_t, Ref{Indices}, Ref{Options}, Handle]),
-    (:copy_indexed_explain, Status,
-     [Ptr{TensorPair}, Csize_t, Ref{Indices}, Ref{Options}, Handle,
+    (:copy_indexed_views, Status,
+     [Ptr{View}, Ptr{View}, Csize_t, Ref{Indices}, Ref{Options}, Handle]),
+    (:copy_indexed_views_explain, Status,
+     [Ptr{View}, Ptr{View}, Csize_t, Ref{Indices}, Ref{Options}, Handle,
       Ptr{UInt8}, Csize_t, Ref{Csize_t}]),
     (:copy_device_list, Status, [Handle, Handle, Csize_t, Ref{Options}, Handle]),
     (:plan_create, Status, [Ptr{Chunk}, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
     (:plan_create_strided, Status,
      [Ptr{View}, Ptr{View}, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
-    (:plan_create_indexed, Status, [Ptr{TensorPair}, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
+    (:plan_create_indexed_views, Status,
+     [Ptr{View}, Ptr{View}, Csize_t, Ptr{Indices}, Ref{Options}, Handle, Ref{Handle}]),
     (:plan_create_device_list, Status,
      [Handle, Handle, Csize_t, Ref{Options}, Handle, Ref{Handle}]),
     (:plan_launch, Status, [Handle, Handle, Handle]),

@@ -113,9 +113,9 @@ function stream_among(stream, arrays)
 end
 
 function run_job(job::Pairs, options::ABI.Options, stream::Handle)
-    return with_description(job) do first, second, count
-        second == C_NULL ? cbx_copy_bytes_ex(first, count, options, stream) :
-        cbx_copy_strided(first, second, count, options, stream)
+    return with_chunks(job) do chunks, count, dsts, srcs, view_count
+        view_count == 0 ? cbx_copy_bytes_ex(chunks, count, options, stream) :
+        cbx_copy_mixed(chunks, count, dsts, srcs, view_count, options, stream)
     end
 end
 
@@ -166,9 +166,11 @@ function explain_job(job::Job, stream, given::Options)
 end
 
 function ask_about(job::Pairs, options::ABI.Options, stream::Handle, answer...)
-    return with_description(job) do first, second, count
-        second == C_NULL ? cbx_copy_explain(first, count, options, stream, answer...) :
-        cbx_copy_strided_explain(first, second, count, options, stream, answer...)
+    has_strided_items(job) && return with_views(job) do dsts, srcs, count
+        cbx_copy_strided_explain(dsts, srcs, count, options, stream, answer...)
+    end
+    return with_chunks(job) do chunks, count, _...
+        cbx_copy_explain(chunks, count, options, stream, answer...)
     end
 end
 

@@ -16,7 +16,6 @@ struct Indices
         if dst !== nothing && src !== nothing
             length(dst) == length(src) ||
                 mismatch(0, length(dst), " indices for dst, and ", length(src), " for src")
-            eltype(dst) == eltype(src) || refuse(0, "the indices differ in type")
         end
         return new(dst, src, status)
     end
@@ -31,12 +30,15 @@ end
     CBX.device_indices(; dst, src, status) -> CBX.Indices
 
 Indices of `Int32` or `Int64` that the GPU reads as they are, in stream order, so they count from 0.
-`status`, one `UInt32` in device or pinned memory, becomes 1 if an index is out of range.
+Each list is contiguous, or one line of an array. `status`, one `UInt32` in device or pinned memory,
+becomes 1 if an index is out of range.
 """
 function device_indices(; dst = nothing, src = nothing, status = nothing)
     for list in (dst, src)
         list === nothing && continue
-        check_dense(list, "a list of indices")
+        check_array(list, "a list of indices")
+        is_dense(list) || index_stride(list) != 0 ||
+            refuse(0, "a list of indices is neither contiguous nor one line of an array")
         eltype(list) in (Int32, Int64) || refuse(0, "indices must be of Int32 or Int64")
     end
     check_word(status, 4, "status")
@@ -53,25 +55,29 @@ end
 
 arrays_of(indices::Indices) = Any[indices.dst, indices.src, indices.status]
 
+# For the library, 0 means that there are no gaps.
+function index_stride(list)
+    list !== nothing && long_dimensions(size(list)) == 1 || return 0
+    return byte_strides(list)[findfirst(!=(1), size(list))]
+end
+
 function raw_indices(it::Indices)
     list = it.dst === nothing ? it.src : it.dst
     return ABI.Indices(sizeof(ABI.Indices), element_size(list), handle_at(it.dst),
-                       handle_at(it.src), length(list), handle_at(it.status),
-                       handle_at(nothing), 0, 0, 0, 0)
+                       handle_at(it.src), length(list), handle_at(it.status), C_NULL, 0,
+                       index_stride(it.dst), index_stride(it.src),
+                       it.src === nothing ? 0 : element_size(it.src))
 end
 
+# For a pointer that may be null.
+raw_indices_or_null(it::Union{Indices,Nothing}) = it === nothing ? C_NULL : [raw_indices(it)]
+
 block_shape(tensor) = Base.front(size(tensor))
-block_size(tensor) = element_size(tensor) * prod(block_shape(tensor))
-block_stride(tensor) = last(size(tensor)) <= 1 ? block_size(tensor) : last(byte_strides(tensor))
 
 function check_tensors(dst, src, item::Int)
     check_types(dst, src, item)
-    for (name, tensor) in ("dst" => dst, "src" => src)
-        ndims(tensor) > 0 || refuse(item, "$name is a scalar, and has no blocks")
-        block_stride(tensor) >= 0 || refuse(item, "$name runs backwards in its last dimension")
-        is_dense(block_shape(tensor), byte_strides(tensor), element_size(tensor)) ||
-            refuse(item, "a block of $name is not contiguous")
-    end
+    ndims(dst) > 0 || refuse(item, "dst is a scalar, and has no blocks")
+    ndims(src) > 0 || refuse(item, "src is a scalar, and has no blocks")
     conform(block_shape(dst), block_shape(src)) ||
         mismatch(item, "dst has blocks of size ", block_shape(dst), ", and src of ",
                  block_shape(src))
@@ -90,21 +96,33 @@ function stream_of(job::Tensors, stream)
     return job.indices === nothing ? used : stream_among(used, arrays_of(job.indices))
 end
 
-function tensor_pairs((; dsts, srcs)::Lists)
-    return ABI.TensorPair[ABI.TensorPair(handle_at(dst), handle_at(src), block_size(dst),
-                                         block_stride(dst), block_stride(src), last(size(dst)),
-                                         last(size(src))) for (dst, src) in zip(dsts, srcs)]
+arrays_of(job::Tensors) =
+    Any[job.lists.dsts; job.lists.srcs; job.indices === nothing ? Any[] : arrays_of(job.indices)]
+
+function store_pair!(::Tensors, to::Ptr{ABI.View}, from::Ptr{ABI.View}, dst, src)
+    store_tensor!(to, dst, block_shape(src))
+    store_tensor!(from, src, block_shape(dst))
+end
+
+# For the library, the first dimension numbers the blocks.
+function store_tensor!(view::Ptr{ABI.View}, tensor, other::Dims)
+    steps = byte_strides(tensor)
+    extents, strides = folded(block_shape(tensor), Base.front(steps), other)
+    store_view!(view, handle_at(tensor), element_size(tensor), (last(size(tensor)), extents...),
+                (last(steps), strides...), 1)
 end
 
 function run_job(job::Tensors, options::ABI.Options, stream::Handle)
-    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
-    return cbx_copy_indexed(pairs, length(pairs), raw_indices(job.indices), options, stream)
+    return with_views(job) do dsts, srcs, count
+        cbx_copy_indexed_views(dsts, srcs, count, raw_indices(job.indices), options, stream)
+    end
 end
 
 function ask_about(job::Tensors, options::ABI.Options, stream::Handle, answer...)
-    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
-    return cbx_copy_indexed_explain(pairs, length(pairs), raw_indices(job.indices), options, stream,
-                                    answer...)
+    return with_views(job) do dsts, srcs, count
+        cbx_copy_indexed_views_explain(dsts, srcs, count, raw_indices(job.indices), options, stream,
+                                       answer...)
+    end
 end
 
 explain(dst, src, indices::Indices; stream = nothing, options...) =

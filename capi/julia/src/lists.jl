@@ -7,11 +7,11 @@ mutable struct Side
     ordinary::Int   # how many are in memory that the package takes to be pageable
     space::Int      # known only if all are in one space that the package allocated, on one device
     device::Int
-    dense::Bool
+    strided::Int    # how many are not contiguous
     foreign::Any    # a storage that another package orders in its own streams, or nothing
 end
 
-Side() = Side(0, 0, 0, ABI.SPACE.unknown, NO_DEVICE, true, nothing)
+Side() = Side(0, 0, 0, ABI.SPACE.unknown, NO_DEVICE, 0, nothing)
 
 @inline function note!(side::Side, array)
     owner, bytes = storage(array), bytes_of(array)
@@ -24,7 +24,7 @@ Side() = Side(0, 0, 0, ABI.SPACE.unknown, NO_DEVICE, true, nothing)
     side.items += 1
     side.bytes += bytes
     side.ordinary += is_pageable(owner)
-    side.dense = side.dense && is_dense(array)
+    side.strided += !is_dense(array)
     return
 end
 
@@ -68,23 +68,34 @@ struct Lists{D,S}
     from::Side
 end
 
-# One call for each item, so that a list of mixed types pays for one dispatch.
-@inline function take_item!(check_item::F, to::Side, from::Side, dst, src, item::Int) where {F}
-    check_item(dst, src, item)
-    note!(to, dst)
-    note!(from, src)
+# Calls `f(dst, src, position)` for each pair. A list of mixed types pays for a dispatch only where
+# the types change, so that one view among Arrays does not slow them.
+function for_pairs(f::F, (; dsts, srcs)::Lists) where {F}
+    n = 1
+    while n <= length(dsts)
+        n = for_like_pairs(f, dsts, srcs, n, dsts[n], srcs[n])::Int
+    end
+end
+
+# Returns the position of the first pair that has other types.
+function for_like_pairs(f::F, dsts::Vector, srcs::Vector, first::Int, ::D, ::S) where {F,D,S}
+    for n in first:length(dsts)
+        dst, src = dsts[n], srcs[n]
+        n == first || dst isa D && src isa S || return n
+        @inline f(dst::D, src::S, n)
+    end
+    return length(dsts) + 1
 end
 
 function checked_lists(check_item::F, dst, src) where {F}
-    lists = Lists(as_vectors(dst, src)..., Side(), Side())
-    take_items!(check_item, lists, is_list(dst))
-    return lists
-end
-
-function take_items!(check_item::F, (; dsts, srcs, to, from)::Lists, numbered::Bool) where {F}
-    for n in eachindex(dsts, srcs)
-        take_item!(check_item, to, from, dsts[n], srcs[n], numbered ? n : 0)
+    to, from, numbered = Side(), Side(), is_list(dst)::Bool
+    lists = Lists(as_vectors(dst, src)..., to, from)
+    for_pairs(lists) do one_dst, one_src, n
+        @inline check_item(one_dst, one_src, numbered ? n : 0)
+        note!(to, one_dst)
+        note!(from, one_src)
     end
+    return lists
 end
 
 struct Pairs <: Job
@@ -98,38 +109,59 @@ arrays_of(job::Job) = Any[job.lists.dsts; job.lists.srcs]
 stream_of(job::Job, stream) = foldl((used, side) -> stream_for(side.foreign, used), sides(job);
                                     init = stream)
 
-# Calls `f(chunks, C_NULL, count)` if every array is contiguous, else `f(dsts, srcs, count)` with
-# views. The memory is not the collector's, which would hand out untouched pages at each call.
-function with_description(f::F, job::Pairs) where {F}
-    count, dense = length(job.lists.dsts)::Int, all(side -> side.dense, sides(job))
-    memory = Libc.malloc(1 + count * (dense ? sizeof(ABI.Chunk) : 2 * sizeof(ABI.View)))
+# The memory is not the collector's, which would hand out untouched pages at each call.
+function with_memory(f::F, bytes::Int) where {F}
+    memory = Libc.malloc(1 + bytes)
     memory == C_NULL && throw(OutOfMemoryError())
     try
-        second = dense ? C_NULL : memory + count * sizeof(ABI.View)
-        dense ? store_chunks!(Ptr{ABI.Chunk}(memory), job.lists) :
-        store_views!(Ptr{ABI.View}(memory), Ptr{ABI.View}(second), job.lists)
-        return f(memory, second, count)
+        return f(memory)
     finally
         Libc.free(memory)
     end
 end
 
-function store_chunks!(chunks::Ptr{ABI.Chunk}, (; dsts, srcs)::Lists)
-    for n in eachindex(dsts, srcs)
-        unsafe_store!(chunks, chunk_of(dsts[n], srcs[n])::ABI.Chunk, n)
+has_strided_items(job::Pairs) = any(side -> side.strided > 0, sides(job))
+
+# Calls `f(chunks, count, dsts, srcs, view_count)` with the lists that cbx_copy_mixed takes.
+function with_chunks(f::F, job::Pairs) where {F}
+    count = length(job.lists.dsts)::Int
+    most_views = min(count, sum(side -> side.strided, sides(job)))
+    return with_memory(count * sizeof(ABI.Chunk) + 2 * most_views * sizeof(ABI.View)) do memory
+        chunks = Ptr{ABI.Chunk}(memory)
+        to = Ptr{ABI.View}(chunks + count * sizeof(ABI.Chunk))
+        from = to + most_views * sizeof(ABI.View)
+        taken = Ref(0)
+        for_pairs(job.lists) do dst, src, n
+            if is_chunk(dst, src)
+                unsafe_store!(chunks, chunk_of(dst, src), n)
+            else
+                unsafe_store!(chunks, ABI.Chunk(C_NULL, C_NULL, ABI.NEXT_VIEW), n)
+                taken[] += 1
+                store_pair!(job, nth(to, taken[]), nth(from, taken[]), dst, src)
+            end
+        end
+        f(chunks, count, to, from, taken[])
     end
 end
 
-function store_views!(to::Ptr{ABI.View}, from::Ptr{ABI.View}, (; dsts, srcs)::Lists)
-    for n in eachindex(dsts, srcs)
-        skipped = (n - 1) * sizeof(ABI.View)
-        store_pair!(to + skipped, from + skipped, dsts[n], srcs[n])
+# Calls `f(dsts, srcs, count)` with views of every pair.
+function with_views(f::F, job::Job) where {F}
+    count = length(job.lists.dsts)::Int
+    return with_memory(2 * count * sizeof(ABI.View)) do memory
+        to = Ptr{ABI.View}(memory)
+        from = to + count * sizeof(ABI.View)
+        for_pairs((dst, src, n) -> store_pair!(job, nth(to, n), nth(from, n), dst, src), job.lists)
+        f(to, from, count)
     end
 end
+
+nth(views::Ptr{ABI.View}, n::Int) = views + (n - 1) * sizeof(ABI.View)
+
+@inline is_chunk(dst, src) = is_dense(dst) && is_dense(src) || bytes_of(src) == 0
 
 # A contiguous pair goes as one large element, which leaves the rest of each view untouched.
-@inline function store_pair!(to::Ptr{ABI.View}, from::Ptr{ABI.View}, dst, src)
-    if is_dense(dst) && is_dense(src)
+function store_pair!(::Pairs, to::Ptr{ABI.View}, from::Ptr{ABI.View}, dst, src)
+    if is_chunk(dst, src)
         store_view!(to, handle_at(dst), bytes_of(dst), (), ())
         store_view!(from, handle_at(src), bytes_of(src), (), ())
     else
@@ -138,25 +170,24 @@ end
     end
 end
 
-# A flat array takes the size of the other, in column-major order.
 function store_view!(view::Ptr{ABI.View}, array, other::Dims)
-    extents, strides = size(array), byte_strides(array)
-    if long_dimensions(extents) == 1 && long_dimensions(other) > 1
-        step = strides[findfirst(!=(1), extents)]
-        store_view!(view, handle_at(array), element_size(array), other,
-                    Base.size_to_strides(step, other...))
-    else
-        store_view!(view, handle_at(array), element_size(array), extents, strides)
-    end
+    extents, strides = folded(size(array), byte_strides(array), other)
+    store_view!(view, handle_at(array), element_size(array), extents, strides)
 end
 
-# Leaves out dimensions of extent 1.
+# A flat array takes the size of the other, in column-major order.
+@inline function folded(extents::Dims, strides::Dims, other::Dims)
+    long_dimensions(extents) == 1 && long_dimensions(other) > 1 || return extents, strides
+    return other, Base.size_to_strides(strides[findfirst(!=(1), extents)], other...)
+end
+
+# Leaves out dimensions of extent 1, except among the first `kept`.
 @inline function store_view!(view::Ptr{ABI.View}, data::Handle, element_size::Int, extents::Dims,
-                             strides::Dims)
+                             strides::Dims, kept::Int = 0)
     field(index) = Ptr{Int}(view) + fieldoffset(ABI.View, index)
     rank = 0
     for (extent, stride) in zip(extents, strides)
-        extent == 1 && continue
+        extent == 1 && rank >= kept && continue
         rank += 1
         unsafe_store!(field(4), extent, rank)
         unsafe_store!(field(5), stride, rank)

@@ -75,15 +75,19 @@ mutable struct Plan
 end
 
 function plan_job(job::Pairs, options::ABI.Options, stream::Handle)
-    return with_description(job) do first, second, count
-        second == C_NULL ? result_of(cbx_plan_create, Handle, first, count, options, stream) :
-        result_of(cbx_plan_create_strided, Handle, first, second, count, options, stream)
+    has_strided_items(job) && return with_views(job) do dsts, srcs, count
+        result_of(cbx_plan_create_strided, Handle, dsts, srcs, count, options, stream)
+    end
+    return with_chunks(job) do chunks, count, _...
+        result_of(cbx_plan_create, Handle, chunks, count, options, stream)
     end
 end
 
 function plan_job(job::Tensors, options::ABI.Options, stream::Handle)
-    pairs = tensor_pairs(job.lists)::Vector{ABI.TensorPair}
-    return result_of(cbx_plan_create_indexed, Handle, pairs, length(pairs), options, stream)
+    return with_views(job) do dsts, srcs, count
+        result_of(cbx_plan_create_indexed_views, Handle, dsts, srcs, count,
+                  raw_indices_or_null(job.indices), options, stream)
+    end
 end
 
 plan_job(job::DeviceList, options::ABI.Options, stream::Handle) =
@@ -93,9 +97,14 @@ plan_job(job::DeviceList, options::ABI.Options, stream::Handle) =
 Plan(dst, src; stream = nothing, options...) =
     Plan(pairs_of(dst, src), stream, Options(; options...))
 
-"A `CBX.Plan` for `CBX.copy_indexed!`, which takes new indices at each launch."
-indexed_plan(dst, src; stream = nothing, options...) =
-    Plan(tensors_of(dst, src, nothing), stream, Options(; options...))
+"""
+    CBX.indexed_plan(dst, src, [indices]; stream, options...) -> CBX.Plan
+
+A plan for `CBX.copy_indexed!`. With `indices` they are fixed, and a launch gives none. Without,
+each launch gives its own.
+"""
+indexed_plan(dst, src, indices::Union{Indices,Nothing} = nothing; stream = nothing, options...) =
+    Plan(tensors_of(dst, src, indices), stream, Options(; options...))
 
 "A `CBX.Plan` for `CBX.unsafe_copy_device_list!`."
 unsafe_device_list_plan(chunks; count = nothing, stream = nothing, options...) =
@@ -106,7 +115,8 @@ Base.show(io::IO, plan::Plan) = print(io, "CBX.Plan over ", length(plan.anchors.
 """
     CBX.launch!(plan, [indices]; stream) -> CBX.Report
 
-Queues a plan's copy of the data as it is then. An indexed plan takes `indices`, and no other does.
+Queues a plan's copy of the data as it is then. An indexed plan takes `indices` unless its own are
+fixed, and no other does.
 """
 function launch!(plan::Plan, indices::Union{Indices,Nothing} = nothing; stream = nothing)
     return submit(stream_of(plan, indices, stream), (plan, indices), plan.waits) do raw, report
@@ -124,7 +134,6 @@ end
 function explain(plan::Plan, indices::Union{Indices,Nothing} = nothing; stream = nothing)
     return GC.@preserve plan indices explanation(stream_of(plan, indices, stream)) do raw, answer...
         check_unmoved(plan.anchors, "the plan was made")
-        cbx_plan_explain(plan.handle, indices === nothing ? C_NULL : [raw_indices(indices)], raw,
-                         answer...)
+        cbx_plan_explain(plan.handle, raw_indices_or_null(indices), raw, answer...)
     end
 end

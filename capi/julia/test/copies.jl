@@ -38,6 +38,26 @@ end
     @test back == [7, 8, 1, 0, 2, 0, 3, 4]
 end
 
+@testset "a few strided items in a long list" begin
+    block = DeviceArray(zeros(Int, 2, 100))
+    parts = [view(block, :, n) for n in 1:100]
+    host = AbstractVector{Int}[n % 30 == 0 ? view([n, 0, -n], 1:2:3) : [n, -n] for n in 1:100]
+    whole = unsafe_wrap(DeviceArray{Int}, pointer(block), (2,))
+    for item in (60, 61)
+        @test_throws "view $(item - 1)" CBX.copy!(setindex!(Any[parts...], whole, item), host;
+                                                  check = true)
+        @test_throws "item $item: " CBX.copy!(setindex!(Any[parts...], block, item), host)
+    end
+    @test iszero(Array(block))
+    calls = CBX.counters().calls
+    CBX.copy!(parts, host)
+    @test CBX.counters().calls == calls + 1
+    @test Array(block) == [1, -1] .* permutedims(1:100)
+    fill!(block, 0)
+    CBX.launch!(CBX.Plan(parts, host))
+    @test Array(block) == [1, -1] .* permutedims(1:100)
+end
+
 @testset "promises" begin
     promised(arrays) = CBX.name_of(CBX.ABI.SPACE,
                                    CBX.promise(CBX.pairs_of(arrays, arrays).lists.to, C_NULL))

@@ -39,8 +39,40 @@ end
     @test status == [1]
 
     @test_throws "1 indices for dst, and 2 for src" CBX.Indices(dst = [1], src = [1, 2])
-    @test_throws "block of src is not contiguous" CBX.indexed_plan(pools[1], view(keys, 2:-1:1, :))
+    CBX.copy_indexed!(pools[1], view(keys, 2:-1:1, 5:-1:1), CBX.Indices(src = [1, 2, 5]))
+    @test Array(pools[1]) == [10 8 2; 9 7 1]
     @test_throws "blocks of size (2,), and src of (1,)" CBX.indexed_plan(pools[1], keys[1:1, :])
+end
+
+@testset "columns of indices" begin
+    from, to = DeviceArray(10:10:50), DeviceArray{Int}(undef, 5)
+    moved(indices) = (fill!(to, 0); CBX.copy_indexed!(to, from, indices); Array(to))
+    narrow, wide = Int32[4 1 2; 1 2 0], Int64[1 2 3; 3 4 1]
+    @test moved(CBX.Indices(dst = view(narrow, 1, :), src = view(wide, 2, :))) == [40, 10, 0, 30, 0]
+    first, last = view(DeviceArray(narrow), 1, :), view(DeviceArray(wide), 2, 3:-1:1)
+    @test moved(CBX.device_indices(dst = first, src = last)) == [0, 50, 40, 0, 20]
+    @test moved(CBX.device_indices(dst = last, src = first)) == [0, 50, 0, 30, 20]
+    @test_throws "nor one line" CBX.device_indices(src = view(wide, :, 1:2:3))
+    @test_throws "nor one line" CBX.device_indices(src = view([1], StepRangeLen(1, 0, 3)))
+end
+
+@testset "fixed indices" begin
+    field, halo = DeviceArray(1:1000), PinnedArray{Int}(undef, 500)
+    border = mod1.(7 .* (1:500), 1000)
+    launched(plan) = (CBX.launch!(plan); CBX.synchronize(); halo)
+    plan = CBX.indexed_plan(halo, field, CBX.Indices(src = border))
+    @test launched(plan) == border
+    copyto!(field, collect(-1:-1:-1000))
+    @test !isempty(CBX.explain(plan)) && halo == border
+    @test launched(plan) == -border
+    @test_throws "indices are fixed" CBX.launch!(plan, CBX.Indices(src = [1]))
+    @test_throws "out of range" CBX.indexed_plan(halo, field, CBX.Indices(src = [1, 1001]))
+
+    offsets = DeviceArray(Int32[0, 0])
+    plan = CBX.indexed_plan(halo, field, CBX.device_indices(src = offsets))
+    @test any(root -> root === offsets, plan.anchors.roots)
+    copyto!(offsets, Int32[8, 1])
+    @test launched(plan)[1:2] == [-9, -2]
 end
 
 @testset "device lists" begin
