@@ -71,7 +71,9 @@ typedef void* cbx_stream;
 /* A cudaEvent_t or CUevent. One that was never recorded counts as complete. */
 typedef void* cbx_event;
 
-/* Copies one range, as cudaMemcpyAsync does: a list of one chunk with the default options. */
+/* Copies one range: a list of one chunk with the default options. Between host and device it
+ * behaves as cudaMemcpyAsync does. From host to host it follows the table of orders below, whereas
+ * cudaMemcpyAsync waits for the stream and finishes before it returns. */
 CBX_API cbx_status cbx_copy_bytes(void* dst, const void* src, size_t size, cbx_stream stream);
 
 typedef struct cbx_chunk {
@@ -93,9 +95,18 @@ typedef struct cbx_chunk {
  * waits for the stream. Memory that is not finished with on return must live until the stream has
  * passed the copy. Every order holds on every route, driver and stream.
  *
- * STREAM calls, and AUTO calls with no pageable memory, do not wait for the stream (beyond a full
- * driver queue or the first kernel load). Other calls may wait for their own stream when staging is
- * at its cap. No call waits for another stream.
+ * STREAM and ANY calls, and AUTO calls with no pageable memory, do not wait for their stream. Other
+ * calls may, when staging is at its cap or cannot grow. After cbx_warm_up, no copy and no making of
+ * a plan waits for another stream, or for a host function of the program's. The driver sets these
+ * limits on that:
+ *  - A stream holds about 1,000 pieces of work, and then blocks the thread that adds more.
+ *  - Kernels share CUDA_DEVICE_MAX_CONNECTIONS hardware queues, 8 by default. With that many
+ *    streams stalled, any kernel can wait behind one. CBX_FLAG_NO_KERNEL avoids that.
+ *  - While a thread is blocked inside the driver, nothing can be allocated. A copy then waits up to
+ *    10 ms, and goes on with the staging that exists. It waits for longer only if it is captured,
+ *    or if other streams hold all of that, the reserve included.
+ *  - Graphs that need the CPU use host functions, and so does all work of the CPU in stream order
+ *    on a device without stream memory operations, or beyond 16,384 pending calls.
  *
  * Under graph capture the copy becomes part of the graph. What is in stream order is read at each
  * replay, DURING_CALL host sources are copied into memory that the graph owns, and ANY means
@@ -107,7 +118,7 @@ enum { CBX_ORDER_AUTO, CBX_ORDER_STREAM, CBX_ORDER_DURING_CALL, CBX_ORDER_ANY };
 /* Where memory lives. As a promise in cbx_options, a space spares cbx its questions to the driver,
  * and the bounds check with them. PAGEABLE may be promised for any host memory, which is then
  * treated as pageable. DEVICE means the stream's own device; PINNED, memory that this device
- * reaches at the same address. */
+ * reaches at the same address, and for a copy from host to host the CPU too. */
 enum {
   CBX_SPACE_UNKNOWN,
   CBX_SPACE_PAGEABLE,
@@ -139,12 +150,14 @@ enum {
  *  - KERNEL to what AUTO picks: with CBX_FLAG_NO_KERNEL or CBX_KERNEL=off, where the driver cannot
  *    load the kernel, and for memory that the stream's device does not reach at the same address.
  *  - Any route to KERNEL: for indices or a list on the device.
- *  - Chunks from host to host are copied by the CPU on every route, and reported as ASYNC. */
+ *  - Chunks from host to host are copied by the CPU on every route, and reported as ASYNC. Under
+ *    capture the GPU copies those that touch no pageable memory at a replay. */
 enum { CBX_ROUTE_AUTO, CBX_ROUTE_ASYNC, CBX_ROUTE_BATCH, CBX_ROUTE_COALESCE, CBX_ROUTE_KERNEL };
 
 enum {
   /* Also refuse overlapping destinations, a destination that overlaps a source, a source inside
-   * `fresh` and a false promise. Costs a sort. CBX_CHECK=1 sets it for every call. */
+   * `fresh` and a false promise. Costs a sort. Views that interleave are compared row by row, and
+   * refused with CBX_ERROR_UNSUPPORTED beyond 2^23 rows. CBX_CHECK=1 sets it for every call. */
   CBX_FLAG_CHECK = 1,
   /* Launch no kernel, and use only driver copies. Those within the device may still wait for room
    * on the GPU. */
@@ -185,7 +198,8 @@ typedef struct cbx_options {
  * succeed, and so do empty chunks, whatever their pointers.
  *
  * Refused before anything is queued, with "chunk N" and the cause: a null pointer, a range that
- * wraps, a chunk that runs past its device allocation, an unknown enum or flag, a count above 2^28.
+ * wraps, a chunk that runs past its device allocation, a destination that the driver knows to be
+ * read-only, an unknown enum or flag, a count above 2^28.
  *
  * A chunk that runs past a host registration is split there. One that starts in pageable memory is
  * pageable throughout. A registration that lies inside one 4 KiB page and was not made by
@@ -329,7 +343,10 @@ CBX_API cbx_status cbx_copy_device_list(const cbx_chunk* chunks, const uint64_t*
  * passed the last launch and the last replay of a graph that captured one.
  *
  * At creation `stream` only names the context, and nothing is queued in it. A plan may be launched
- * on any stream of that context, on several at once, and under graph capture. */
+ * on any stream of that context, on several at once, and under graph capture.
+ *
+ * Memory that a graph allocates is unknown to the driver until that graph first runs. Before then a
+ * plan over it is refused, unless CBX_SPACE_DEVICE is promised or `stream` is capturing. */
 
 typedef struct cbx_plan cbx_plan;
 
@@ -381,8 +398,8 @@ CBX_API cbx_status cbx_alloc(size_t size, uint32_t space, void** ptr);
 /* Frees what cbx_alloc returned; NULL is fine. May wait for the whole device, as cudaFree does. */
 CBX_API cbx_status cbx_free(void* ptr);
 
-/* Pins existing host memory for every device, and undoes that. Unregistering may wait for the whole
- * device. */
+/* Pins existing host memory for every device, and undoes that. Memory that is mapped read-only is
+ * pinned as a source. Unregistering may wait for the whole device. */
 CBX_API cbx_status cbx_host_register(void* ptr, size_t size);
 CBX_API cbx_status cbx_host_unregister(void* ptr);
 
@@ -401,8 +418,10 @@ CBX_API cbx_status cbx_event_destroy(cbx_event event);
 /* Makes later work in the stream wait for the event. The caller does not wait. */
 CBX_API cbx_status cbx_stream_wait_event(cbx_stream stream, cbx_event event);
 
-/* Loads cbx's kernels into the stream's context and allocates its first staging. After it no copy
- * in that context loads code, which can wait for running kernels. */
+/* Loads cbx's kernels into the stream's context, and allocates its first staging: 16 MiB under the
+ * default cap, of which 4 are a reserve for streams that hold none. After it no copy in that
+ * context loads code, which can wait for running kernels, and staging grows on another thread.
+ * cbx_trim frees the reserve too, so call this again after that. */
 CBX_API cbx_status cbx_warm_up(cbx_stream stream);
 
 /* Gives the memory that cbx has cached, and is not using, back to the driver, and frees the

@@ -48,10 +48,13 @@ void watch_for_fork() {
 backend& open_once() {
   refuse_if_forked();
   watch_for_fork();
-  const std::scoped_lock lock(opening);
-  if (opened == nullptr) {
-    opened = open_backend().release();
+  {
+    const std::scoped_lock lock(opening);
+    if (opened == nullptr) {
+      opened = open_backend().release();
+    }
   }
+  note_device_count(opened.load()->device_count());
   return *opened;
 }
 

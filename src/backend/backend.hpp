@@ -33,6 +33,12 @@ inline constexpr std::size_t largest_pitch = INT32_MAX;
 // A CUDA host function. It runs on the driver's thread, and must not call the back end or the log.
 using host_function = void (*)(void*);
 
+// A 32-bit word of registered memory, at its address on the device, and a value for it.
+struct flag_value {
+  address flag;
+  std::uint32_t value;
+};
+
 // One CUDA context, or the host back end's only device. Never destroyed. Its functions need a
 // `binding` to it on the calling thread, and do not disturb other threads' captures.
 class context {
@@ -106,6 +112,14 @@ class context {
   // `tuning::batch_entries` entries, none of them empty or pageable.
   virtual void copy_batch(chunk_span entries, cbx_stream stream) = 0;
   virtual void call_on_host(host_function function, void* data, cbx_stream stream) = 0;
+  // Has the stream write one flag, and then wait until another has reached its value, counting
+  // cyclically. A first flag at address 0 is skipped. Only where `capabilities::stream_flags` is
+  // set.
+  virtual void write_and_wait(flag_value /*written*/, flag_value /*awaited*/,
+                              cbx_stream /*stream*/) {}
+
+  // Makes the objects that other functions would make on first use.
+  virtual void warm_up() {}
 
   // Loads every kernel of an image, once. Returns why this driver cannot run it, or "".
   [[nodiscard]] virtual const std::string& load(const kernel_image& image) = 0;

@@ -35,8 +35,14 @@ namespace cbx::impl {
     found = region_at(at);
   }
   if (found.kind == space::unknown) {
-    owner.refuse("{} {:#x} is in a reserved range of device addresses where nothing is mapped",
-                 name_of(which_), at);
+    owner.refuse(
+        "{} {:#x} is in a reserved range of addresses where nothing is mapped; if a graph "
+        "allocates "
+        "it, run the graph first or promise CBX_SPACE_DEVICE",
+        name_of(which_), at);
+  }
+  if (found.read_only && which_ == role::dst) {
+    owner.refuse("dst {:#x} is in {} memory that is mapped read-only", at, name_of(found.kind));
   }
   const access_mode how = access_of(found.kind, found.reachable, which_, rules_);
   if (rules_.capturing && !can_capture(how, which_, rules_.when)) {
@@ -88,7 +94,8 @@ namespace cbx::impl {
   bulk_checked_ = true;
   const access_mode how = window_.how;
   const auto is_alike = [&](const region& found) {
-    return !is_staged(how) && access_of(found.kind, found.reachable, which_, rules_) == how;
+    return !is_staged(how) && !found.gpu_only && !(found.read_only && which_ == role::dst) &&
+           access_of(found.kind, found.reachable, which_, rules_) == how;
   };
   if (bulk.all_fit(rest, which_, map_.target(), is_alike)) {
     window_.begin = 1;

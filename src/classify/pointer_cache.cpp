@@ -37,9 +37,10 @@ constinit std::atomic<bool> any_hidden{false};
 
 }  // namespace
 
-[[gnu::hot]] void pointer_cache::reset(context& target, bool capturing) {
+[[gnu::hot]] void pointer_cache::reset(context& target, bool capturing, bool for_plan) {
   context_ = &target;
   capturing_ = capturing;
+  for_plan_ = for_plan;
   regions_.clear();
   start_list(0);
 }
@@ -87,10 +88,12 @@ region* pointer_cache::first_after(address at) const {
 [[gnu::hot]] region pointer_cache::ask(address at) {
   ++questions_;
   region found = context_->region_at(at);
-  // A graph's own allocations get their memory at launch, and until then look pageable.
-  if (found.kind == space::pageable && capturing_ && !host_can_read(at)) {
-    return {.kind = space::device, .device = context_->device()};
+  // A graph's own allocations get their memory when it first runs, and until then look pageable.
+  if (found.kind == space::pageable && (capturing_ || for_plan_) && !host_can_read(at)) {
+    return {.kind = capturing_ ? space::device : space::unknown, .device = context_->device()};
   }
+  // To a copy, memory that only the GPU can touch is device memory.
+  found.kind = found.gpu_only ? space::device : found.kind;
   if (found.end != 0 && regions_.size() < tuning::most_cached_allocations) {
     regions_.room(1);
     region* const place = first_after(at);

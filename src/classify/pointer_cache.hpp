@@ -28,7 +28,8 @@ enum class page_trust : std::uint8_t {
 
 class pointer_cache final : public boundaries {
  public:
-  void reset(context& target, bool capturing);
+  // A plan outlives the call that makes it, so it is worth the system call.
+  void reset(context& target, bool capturing, bool for_plan = false);
   // Forgets what is known of pages, which holds for one list only, and makes room for the next
   // list's.
   void start_list(std::size_t chunks);
@@ -89,6 +90,7 @@ class pointer_cache final : public boundaries {
 
   context* context_ = nullptr;
   bool capturing_ = false;
+  bool for_plan_ = false;
 
   std::size_t questions_ = 0;
   std::uint64_t epoch_ = 0;

@@ -29,13 +29,14 @@ namespace cbx::impl {
           .cost = settings_.cost,
           .multiprocessors = bound_->caps().multiprocessors,
           .kernel_blocks = settings_.kernel_blocks,
-          .scratch = !access_.synchronous && !access_.capturing && settings_.scratch_limit != 0},
+          .scratch = !access_.synchronous && !access_.capturing && settings_.scratch_limit != 0,
+          .capturing = access_.capturing},
       queue_({context_state::of(*bound_), settings_, rules_, workspace_->for_methods,
               workspace_->pointers},
-             from.stream, access_.capturing, from.result),
+             from.stream, access_, from.result),
       sink_(from.sink) {
   // A plan that is made during a capture may name memory that the graph allocates.
-  pointers().reset(*bound_, stream_captures_);
+  pointers().reset(*bound_, stream_captures_, use == planned_for::any_stream);
 }
 
 [[gnu::hot]] bool call::load_kernels() {
@@ -48,7 +49,8 @@ void warm_up(cbx_stream stream) {
   call self({stream, {}, unused}, {});
   static_cast<void>(self.target().load(copy_kernels));
   if (self.is_immediate() && !self.access().synchronous) {
-    self.out().take_staging(1, when_full::reuse_at_once);
+    const queue_resources& resources = self.out().resources();
+    resources.state.warm_up(resources.settings.staging_limit);
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
   const address dst = address_of(only.dst);
   const address src = address_of(only.src);
   const region to = target.region_at(dst);
-  if (to.end == 0 || only.size > to.end - dst) {
+  if (to.end == 0 || to.read_only || only.size > to.end - dst) {
     return std::nullopt;
   }
   const region from = target.region_at(src);
@@ -46,6 +46,12 @@ namespace {
     make_plan(groups, self.rules(), buffers.pointers, buffers.steps);
   }
   return buffers.steps.steps();
+}
+
+void submit_chunks(call& self, chunk_span chunks) {
+  for (const step& work : plan_chunks(self, chunks)) {
+    self.submit(work);
+  }
 }
 
 [[gnu::hot]] void copy_chunks(call& self, chunk_span chunks) {

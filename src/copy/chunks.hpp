@@ -9,6 +9,9 @@ namespace cbx::impl {
 // workspace, and last until the next list is planned.
 std::span<const step> plan_chunks(call& self, chunk_span chunks, const item_names& names = {});
 
+// Plans and submits a list that the call has already counted and checked.
+void submit_chunks(call& self, chunk_span chunks);
+
 void copy_chunks(call& self, chunk_span chunks);
 
 // A short cut for one ordinary chunk with default options, which goes straight to the driver. With

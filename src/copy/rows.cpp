@@ -98,9 +98,7 @@ void submit_rows(call& self, const step& work) {
   }
   buffer<chunk>& listed = self.buffers().listed_rows;
   const auto flush = [&] {
-    for (const step& part : plan_chunks(self, listed.view())) {
-      self.submit(part);
-    }
+    submit_chunks(self, listed.view());
     listed.clear();
   };
   listed.clear();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "classify/indices.hpp"
+#include "copy/chunks.hpp"
 #include "copy/rows.hpp"
 #include "core/log.hpp"
 #include "planner/runs.hpp"
@@ -145,6 +146,12 @@ void stored_plan::launch(const cbx_indices* indices, cbx_stream stream, outcome&
     work.dst = at_launch(work.dst, self);
     work.src = at_launch(work.src, self);
 
+    if (work.host_to_host() && !is_for_cpu(work, rules)) {
+      // It was planned for the CPU, and a graph does without that.
+      work.how = nullptr;
+      work.kind == payload::rows ? submit_rows(self, work) : submit_chunks(self, work.chunks);
+      continue;
+    }
     work.how = first_usable(work.how, work, rules);
     self.submit(work);
   }

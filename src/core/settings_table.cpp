@@ -64,12 +64,12 @@ std::string apply_blocks(std::string_view text, config& target) {
 // 0 plainly asks for as little as possible. Any other tiny limit has probably lost its unit.
 std::string doubt_staging_limit(const config& applied) {
   const std::size_t limit = applied.staging_limit;
-  if (limit == 0 || limit >= tuning::smallest_slice_bytes) {
+  if (limit == 0 || limit >= tuning::smallest_slab_bytes) {
     return "";
   }
   return formatted(
-      "{} bytes is less than one slice of {}, so copies will be slow; for mebibytes write {}M",
-      limit, format_size(tuning::smallest_slice_bytes), limit);
+      "{} bytes is less than one slab of {}, so copies will be slow; for mebibytes write {}M",
+      limit, format_size(tuning::smallest_slab_bytes), limit);
 }
 
 // Costs that the text leaves out keep their values.
@@ -137,8 +137,7 @@ constexpr std::array table{
             "turns coalescing off.",
             apply_size<&config::coalesce_max_gap, 0, gib>},
     setting{"CBX_STAGING_LIMIT", "64MiB", true,
-            "The cap on pinned staging for each context. A stream that holds none still gets one "
-            "slice.",
+            "The cap on pinned staging for each context. A stream that holds none still gets some.",
             apply_size<&config::staging_limit, 0, 1024 * gib>, doubt_staging_limit},
     setting{"CBX_SCRATCH_LIMIT", "48MiB", true,
             "The cap on device memory through which large pageable copies pass, for each context. "

@@ -38,6 +38,8 @@ inline constexpr std::size_t most_cached_allocations = 512;
 inline constexpr std::ptrdiff_t scan_group_chunks = 32;
 // Workers check a long list in parts of this many chunks.
 inline constexpr std::ptrdiff_t scan_part_chunks = 32768;
+// CBX_FLAG_CHECK sorts at most this many rows of views that lie among each other: 192 MiB of them.
+inline constexpr std::size_t most_checked_rows = 8 * mib;
 // From this many shuffled addresses on, a radix sort beats comparisons, which mispredict.
 inline constexpr std::size_t radix_sort_items = 32;
 
@@ -141,16 +143,32 @@ inline constexpr std::size_t offsets_between_tests = 128;
 
 // ---- Staging -----------------------------------------------------------------------------------
 
-// A transfer costs 2.6 microseconds, beside 78 for the bytes of the largest slice.
-inline constexpr std::size_t largest_slice_bytes = 4 * mib;
-inline constexpr std::size_t smallest_slice_bytes = 64 * kib;
-// A chunk or row of this many bytes fits in the smallest slice, with room for its table.
+// A transfer costs 2.6 microseconds, beside 78 for the bytes of the largest slab.
+inline constexpr std::size_t largest_slab_bytes = 4 * mib;
+inline constexpr std::size_t smallest_slab_bytes = 64 * kib;
+// Slabs are cut into slices of at least this size: a thousand waiting streams then hold 16 MiB.
+inline constexpr std::size_t smallest_slice_bytes = 16 * kib;
+// A stream that keeps copying gets slices with room for this many calls, and so few event queries.
+inline constexpr std::size_t leases_in_slice = 16;
+// A call looks at this many of its own slices for room, and at this many others for finished ones.
+inline constexpr std::size_t slices_searched = 8;
+// cbx_warm_up makes this many slabs and events ready. One slab and these few events are a reserve.
+inline constexpr std::size_t warm_slabs = 4;
+inline constexpr std::size_t warm_events = 128;
+inline constexpr std::size_t reserved_events = 32;
+// A slab takes 3 to 5 ms to allocate. After this long the allocation counts as blocked.
+inline constexpr std::chrono::milliseconds allocation_timeout{10};
+// While it is blocked, a call that has no staging looks for some this often.
+inline constexpr std::chrono::microseconds staging_poll{100};
+// A chunk or row of this many bytes fits in the smallest slab, with room for its table.
 inline constexpr std::size_t largest_slot_bytes = 48 * kib;
 // The first wave's packing and the last wave's transfer overlap nothing, so a step is cut into this
 // many waves. Each costs about 5 microseconds to queue, hence the least sizes.
 inline constexpr std::size_t waves_for_a_step = 8;
 inline constexpr std::size_t smallest_wave_bytes = 256 * kib;
 inline constexpr std::size_t smallest_shared_wave_bytes = 512 * kib;
+// A wave that is packed in stream order also costs a round trip to the task thread.
+inline constexpr std::size_t smallest_task_wave_bytes = mib;
 // Workers have half of these waves. A download needs the other three queued to keep the bus busy,
 // since the calling thread queues only between its own shares of the unpacking.
 inline constexpr std::size_t waves_in_flight = 6;
@@ -196,6 +214,18 @@ inline constexpr std::size_t shared_weight = 768 * kib;
 inline constexpr std::size_t worker_weight = 192 * kib;
 // An idle worker sleeps after this. A slice crosses the bus sooner, so it stays up through a call.
 inline constexpr std::chrono::microseconds worker_linger{120};
+
+// ---- The task thread ---------------------------------------------------------------------------
+
+// After its last task or new work it polls without a pause for this long. Then it naps between
+// polls, for this fraction of the time that it has waited, and at most this long.
+inline constexpr std::chrono::microseconds task_spin{200};
+inline constexpr unsigned task_nap_divisor = 32;
+inline constexpr std::chrono::microseconds longest_task_nap{1000};
+// It looks at other streams after each so many bytes of a task.
+inline constexpr std::size_t task_turn_bytes = 8 * mib;
+// Calls that can have tasks pending at once. Each takes 8 bytes of registered memory.
+inline constexpr std::size_t task_sequences = 16384;
 
 // ---- What is kept for later calls --------------------------------------------------------------
 

@@ -61,6 +61,8 @@ struct region {
   bool reachable = false;        // the asking context's kernels can use it at this address
   bool continues = false;  // one mapping of a larger reservation: the next may follow at `end`
   int device = -1;         // the owner of device or managed memory
+  bool read_only = false;  // for the GPU
+  bool gpu_only = false;   // pinned memory that is not mapped for the CPU
 };
 
 // What a device and its driver can do.
@@ -73,6 +75,8 @@ struct capabilities {
   // walks the host's page tables.
   bool driver_reads_pageable_at_once = false;
   bool inline_arguments = false;  // kernels have __grid_constant__ parameters
+  bool stream_flags = false;      // a stream can write and wait for words of registered memory
+  bool memory_pools = false;
   bool managed_memory = false;
   bool concurrent_managed_access = false;
   bool pageable_access = false;  // kernels can use pageable memory

@@ -1,5 +1,6 @@
-// A *host task* is copying that the CPU does in stream order, inside a CUDA host function. It owns
-// its list of copies, because it runs after the call that queued it has returned.
+// A *host task* is copying that the CPU does in stream order: on the task thread (task_thread.hpp),
+// or in a CUDA host function. It owns its list of copies, because it runs after the call that
+// queued it has returned.
 #pragma once
 
 #include <list>
@@ -21,7 +22,13 @@ struct host_task {
   unsigned worker_count = 0;
   host_task_pool* home = nullptr;
   std::list<host_task>::iterator place;  // in its pool's list
-  bool queued = false;                   // if so, only its host function returns it to the pool
+  bool queued = false;                   // if so, only what runs it returns it to the pool
+
+  // For the task thread.
+  host_task* next = nullptr;
+  std::uint32_t sequence = 0;
+  std::uint32_t ticket = 0;
+  std::uint32_t due = 0;  // the ticket that the stream must have written before it runs
 
   // Copies bytes to the end of `data` and returns where they are, until it next grows.
   const void* keep(const void* bytes, std::size_t size);

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -74,7 +75,8 @@ bool thread_pool::slot::run_one() noexcept {
   } while (!unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire));
   // The slot cannot be posted again until this task is finished, so its fields are now stable.
   const std::size_t first = (tasks - left) * items_per_task;
-  work.run(work.data, first, std::min(first + items_per_task, work.items));
+  work.run(work.data, work.first + first,
+           work.first + std::min(first + items_per_task, work.items));
   unfinished.fetch_sub(1, std::memory_order_release);
   return true;
 }
@@ -82,11 +84,12 @@ bool thread_pool::slot::run_one() noexcept {
 void thread_pool::job::start(thread_pool& owner, const shared_work& work,
                              unsigned workers) noexcept {
   finish();
+
   slot_ = workers != 0 && work.items != 0 ? owner.post(work) : nullptr;
   if (slot_ != nullptr) {
     owner.wake(workers);
   } else {
-    work.run(work.data, 0, work.items);
+    work.run(work.data, work.first, work.first + work.items);
   }
 }
 
@@ -184,27 +187,39 @@ thread_pool::slot* thread_pool::oldest_work() noexcept {
   return oldest;
 }
 
-void thread_pool::spawn(unsigned workers) noexcept {
-  const std::scoped_lock lock(spawning_);
-  // Workers block the program's signals, except those that a fault in their own work raises.
+bool thread_pool::spawn_one(pthread_t& thread, void* (*enter)(void*), void* data) const noexcept {
+  // cbx's threads block the program's signals, except those that a fault in their own work raises.
   sigset_t blocked;
   sigset_t before;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  const bool made = pthread_create(&thread, nullptr, enter, data) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (made) {
+    run_thread_on(thread, topology_.cpus);
+    pthread_detach(thread);
+  }
+  return made;
+}
+
+bool thread_pool::start_thread(void* (*enter)(void*), void* data) noexcept {
+  const std::scoped_lock lock(spawning_);
+  pthread_t thread{};
+  return spawn_one(thread, enter, data);
+}
+
+void thread_pool::spawn(unsigned workers) noexcept {
+  const std::scoped_lock lock(spawning_);
   const auto enter = [](void* self) -> void* {
     static_cast<thread_pool*>(self)->serve();
     return nullptr;
   };
   // If the system has no more threads, callers do the work themselves.
-  for (; spawned_ < std::min(workers, most_threads) &&
-         pthread_create(&threads_[spawned_], nullptr, enter, this) == 0;
-       ++spawned_) {
-    run_thread_on(threads_[spawned_], topology_.cpus);
-    pthread_detach(threads_[spawned_]);
+  while (spawned_ < std::min(workers, most_threads) && spawn_one(threads_[spawned_], enter, this)) {
+    ++spawned_;
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void thread_pool::wake(unsigned workers) noexcept {
@@ -241,15 +256,19 @@ void thread_pool::work_until_idle() noexcept {
       }
       deadline = clock::now() + tuning::worker_linger;
     } else {
-      for (int i = 0; i < 8; ++i) {
-        relax();
-      }
+      // On a busy core the worker so loses its CPU here, and not in a task that a caller waits for.
+      std::this_thread::yield();
     }
   }
 }
 
 void thread_pool::serve() noexcept {
   pthread_setname_np(pthread_self(), "cbx-worker");
+  // Under this policy a worker that wakes does not take a busy core from the program. Workers of a
+  // real-time thread keep its policy, or it could wait for one that it keeps from running.
+  if (const sched_param none{}; sched_getscheduler(0) == SCHED_OTHER) {
+    sched_setscheduler(0, SCHED_BATCH, &none);
+  }
   for (;;) {
     sleep_until_called();
     work_until_idle();

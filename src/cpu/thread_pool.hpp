@@ -20,6 +20,7 @@ struct shared_work {
   const void* data;
   std::size_t items;
   std::size_t bytes;
+  std::size_t first = 0;  // the number of the first item
 };
 
 // Work that makes these copies, which have `bytes` in all. `copies` must outlive the work.
@@ -57,6 +58,9 @@ class thread_pool {
   // How many workers are worth waking for a call of this size, under a CBX_THREADS of `setting`.
   [[nodiscard]] unsigned workers_for(std::size_t items, std::size_t bytes, int setting) const;
 
+  // Starts a detached thread on the workers' CPUs. False if the system has no more threads.
+  [[nodiscard]] bool start_thread(void* (*enter)(void*), void* data) noexcept;
+
   // Starts and wakes workers ahead of their work, since waking takes up to 95 microseconds.
   void wake(unsigned workers) noexcept;
 
@@ -80,6 +84,7 @@ class thread_pool {
   void place(worker_topology where) noexcept;
   slot* post(const shared_work& work) noexcept;
   slot* oldest_work() noexcept;
+  bool spawn_one(pthread_t& thread, void* (*enter)(void*), void* data) const noexcept;
   void spawn(unsigned workers) noexcept;
   void sleep_until_called() noexcept;
   void work_until_idle() noexcept;
@@ -92,6 +97,7 @@ class thread_pool {
   std::atomic<unsigned> awake_{0};       // counting those that are being woken
   std::atomic<std::uint32_t> calls_{0};  // wake-ups that no worker has taken yet; a futex
   std::atomic<unsigned> default_workers_{0};
+
   std::mutex spawning_;  // guards the next two
   worker_topology topology_;
   std::array<pthread_t, most_threads> threads_{};  // the first `spawned_`; they never end

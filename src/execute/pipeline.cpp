@@ -1,5 +1,7 @@
 #include "execute/pipeline.hpp"
 
+#include <utility>
+
 #include "core/tuning.hpp"
 
 namespace cbx::impl {
@@ -27,6 +29,8 @@ class pipeline {
   pipeline(stream_queue& out, wave_source& source, const step& work)
       : out_(out),
         source_(source),
+
+        may_pack_late_(out.may_read_late() && is_staged(work.src)),
         stores_(packing_stores(work)),
         worker_count_(out.workers().count_for(items_of(work), work.bytes)),
         target_(std::max(
@@ -43,6 +47,12 @@ class pipeline {
         source_.write_table(index_of(newest), newest.lease);
         newest.job.start(out_.workers().pool, source_.packing(index_of(newest), stores_),
                          worker_count_);
+      }
+      if (retired_ == started_) {
+        // Staging is at its cap, and the caller would rather not wait.
+        source_.pack_in_stream();
+        run_in_stream(true);
+        return;
       }
       lane& oldest = lane_of(retired_++);
       oldest.job.finish();
@@ -80,26 +90,22 @@ class pipeline {
     }
   }
 
-  // Host functions do the packing, so nothing overlaps, and outside a graph one slice serves all.
+  // Tasks do the packing. Two leases take turns, so that the CPU works on one wave while the other
+  // is transferred.
   void run_in_stream(bool upload) {
-    lane& only = lanes_.front();
-    while (!source_.done()) {
-      const std::size_t most = out_.slice_size();
-      only.lease = out_.take_staging(source_.room_wanted(most, most), when_full::reuse_at_once);
-      only.contents = source_.cut(0, only.lease.memory());
-      auto task = out_.new_task();
-      source_.give_packing(0, stores_, *task);
-      only.lease.will_use(only.contents.used);
-      source_.write_table(0, only.lease);
-      if (upload) {
-        out_.defer(std::move(task), worker_count_);
-        submit(only);
-      } else {
-        submit(only);
-        out_.defer(std::move(task), worker_count_);
-      }
-      only.lease.fence();
-      only.lease.release();
+    // A graph's host functions overlap nothing, so it gets as few as it can.
+    target_ =
+        std::max(target_, out_.capturing() ? out_.slab_size() : tuning::smallest_task_wave_bytes);
+    try {
+      upload ? upload_in_stream() : download_in_stream();
+      out_.await_task(out_.last_task());
+    } catch (...) {
+      // No task may outlive the leases.
+      out_.cancel_tasks();
+      throw;
+    }
+    for (lane& one : std::span(lanes_).first(2)) {
+      one.lease.fence();
     }
   }
 
@@ -107,6 +113,7 @@ class pipeline {
   struct lane {
     staging_lease lease;
     wave_source::contents contents{};
+    stream_queue::task_ticket task = 0;  // the last that uses the lease
     thread_pool::job job;  // last, so that after a failure it ends before the lease does
   };
 
@@ -115,18 +122,96 @@ class pipeline {
     return static_cast<std::size_t>(&one - lanes_.data());
   }
 
+  void upload_in_stream() {
+    lane* packing = nullptr;
+    const auto send = [&] {
+      out_.await_task(packing->task);
+      submit(*std::exchange(packing, nullptr));
+    };
+    while (!source_.done()) {
+      lane& next = lane_in_stream();
+      if (&next == packing) {
+        send();
+      }
+      cut_in_stream(next);
+      next.task = start_packing(next);
+      if (packing != nullptr) {
+        send();
+      }
+      packing = &next;
+    }
+    send();
+  }
+
+  // A wave's table is written before the wave ahead of it is drained, so that its transfer waits
+  // only for the table.
+  void download_in_stream() {
+    lane* landing = nullptr;
+    while (!source_.done()) {
+      lane& next = lane_in_stream();
+      if (&next == landing) {
+        start_packing(*std::exchange(landing, nullptr));
+      }
+      cut_in_stream(next);
+      const stream_queue::task_ticket lease_is_ready = out_.last_task();
+      if (landing != nullptr) {
+        start_packing(*landing);
+      }
+      out_.await_task(lease_is_ready);
+      submit(next);
+      landing = &next;
+    }
+    start_packing(*landing);
+  }
+
+  // The lane for the next wave: the other of the two, if that has or can get a lease. A graph gets
+  // new memory for each wave.
+  lane& lane_in_stream() {
+    lane& next = lanes_[turn_ % 2];
+    if (next.lease && !out_.capturing()) {
+      next.lease.share();
+    } else {
+      next.lease =
+          out_.take_staging(source_.room_wanted(target_, out_.slab_size()),
+                            turn_ == 0 ? when_full::reuse_at_once : when_full::reuse_or_give_up,
+                            tuning::smallest_wave_bytes);
+    }
+    ++turn_;
+    return next.lease ? next : lane_in_stream();
+  }
+
+  void cut_in_stream(lane& next) {
+    cut(next);
+    next.lease.will_use(next.contents.used);
+    source_.write_table(index_of(next), next.lease);
+  }
+
+  stream_queue::task_ticket start_packing(const lane& one) {
+    auto task = out_.new_task();
+    source_.give_packing(index_of(one), stores_, *task);
+    return out_.start_task(std::move(task), worker_count_);
+  }
+
+  void cut(lane& next) {
+    pinned_block room = next.lease.memory();
+    room.size = source_.room_wanted(target_, room.size);
+    next.contents = source_.cut(index_of(next), room);
+  }
+
   // False if there is no further wave, or no staging for it until an earlier one is retired.
   bool start() {
     if (source_.done()) {
       return false;
     }
     lane& next = lane_of(started_);
-    next.lease = out_.take_staging(source_.room_wanted(target_, out_.slice_size()),
-                                   started_ == retired_ ? when_full::wait : when_full::give_up);
+    const bool waits = started_ == retired_ && !may_pack_late_;
+    next.lease = out_.take_staging(source_.room_wanted(target_, out_.slab_size()),
+                                   waits ? when_full::wait : when_full::give_up,
+                                   tuning::smallest_wave_bytes);
     if (!next.lease) {
       return false;
     }
-    next.contents = source_.cut(index_of(next), next.lease.memory());
+    cut(next);
     ++started_;
     return true;
   }
@@ -139,12 +224,15 @@ class pipeline {
 
   stream_queue& out_;
   wave_source& source_;
+
+  bool may_pack_late_;
   stores stores_;
   unsigned worker_count_;
   std::size_t target_;
   std::array<lane, tuning::waves_in_flight> lanes_;
   std::size_t started_ = 0;
   std::size_t retired_ = 0;
+  std::size_t turn_ = 0;  // of the two lanes that work in stream order
 };
 
 }  // namespace

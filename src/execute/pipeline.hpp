@@ -28,6 +28,8 @@ class wave_source {
   virtual void give_packing(std::size_t lane, stores how, host_task& task) const = 0;
   // Queues the moves between staging and the other side.
   virtual void submit(std::size_t lane) = 0;
+  // Says that the waves that are cut from now on will be packed in stream order.
+  virtual void pack_in_stream() {}
 
  protected:
   ~wave_source() = default;

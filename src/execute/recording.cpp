@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "execute/methods.hpp"
+
 namespace cbx::impl {
 
 void recorder::execute(const step& work) {
@@ -28,10 +30,16 @@ bool recorder::with_table(std::size_t size, table_writer write, function_ref<voi
   tables.reserve(tables.size() + 1);
   cbx_stream own = into_.store_.stream();
   tables.push_back(target().allocate_in_stream(size, own));
-  if (!target().try_copy({tables.back(), table.get(), size}, own)) {
-    fail(CBX_ERROR_DRIVER, "the driver refused to upload a plan's table of {} bytes", size);
-  }
-  target().sync_stream(own);
+  // A kernel uploads it, because the copy engines may be busy with other streams' copies.
+  const chunk whole{tables.back(), table.get(), size};
+  step upload = step_of(group_of(access_mode::device, access_mode::during_call, {&whole, 1}));
+  upload.how = &methods::staged_table;
+  outcome unused;
+  stream_queue out(resources(), own, {}, unused);
+  upload.how->run(out, upload);
+  cbx_event& uploaded = into_.holdings_.front().uploaded;
+  uploaded = uploaded != nullptr ? uploaded : resources().state.events.take();
+  target().record_event(uploaded, own);
   use(address_of(tables.back()));
   return true;
 }
@@ -47,10 +55,22 @@ table_store::use& recording::use_by(stream_queue& out) {
   }
   if (found == uses.end()) {
     uses.reserve(uses.size() + 1);
-    return uses.emplace_back(table_store::use{id, out.target().create_event()});
+    return uses.emplace_back(table_store::use{id, out.resources().state.events.take()});
   }
   found->stream_id = id;
   return *found;
+}
+
+void recording::follow_upload(stream_queue& out) {
+  cbx_event uploaded = holdings_.front().uploaded;
+  if (is_uploaded_ || out.target().event_done(uploaded)) {
+    is_uploaded_ = true;
+  } else if (out.capturing()) {
+    // A graph cannot depend on work outside it.
+    out.target().sync_event(uploaded);
+  } else {
+    out.target().wait_event(out.stream(), uploaded);
+  }
 }
 
 void recording::replay(stream_queue& out) {
@@ -66,6 +86,7 @@ void recording::replay(stream_queue& out) {
     launch_all();
     return;
   }
+  follow_upload(out);
   if (out.capturing()) {
     out.graph().keep(shared_from_this());
     launch_all();

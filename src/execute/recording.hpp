@@ -33,10 +33,13 @@ class recording : public std::enable_shared_from_this<recording> {
  private:
   friend class recorder;
 
+  // Orders a launch after the upload of the tables, for which making the plan did not wait.
+  void follow_upload(stream_queue& out);
   table_store::use& use_by(stream_queue& out);
 
   table_store& store_;
   std::vector<recorded_step> steps_;
+  std::atomic<bool> is_uploaded_{false};
   std::mutex mutex_;                           // for the uses
   std::list<table_store::holdings> holdings_;  // one, in a list so that retiring it cannot fail
 };

@@ -28,6 +28,9 @@ std::uint64_t stream_queue::stream_id() {
   if (!write_table(lease, lease.memory().host, size, write)) {
     return false;
   }
+  if (!lease.writable()) {
+    await_task(last_task());
+  }
   use(lease.memory().device);
   lease.fence();
   return true;
@@ -78,12 +81,12 @@ bool stream_queue::transfer_plane(const plane& bytes) {
   return true;
 }
 
-staging_lease stream_queue::take_staging(std::size_t size, when_full policy) {
+staging_lease stream_queue::take_staging(std::size_t size, when_full policy, std::size_t least) {
   if (capturing_) {
     return staging_lease(graph().take(size));
   }
-  return resources().state.staging.take(
-      {stream_, stream_id(), size, resources().settings.staging_limit, policy, result_.queued});
+  return resources().state.staging.take({stream_, stream_id(), size, std::min(size, least),
+                                         resources().settings.staging_limit, policy});
 }
 
 bool stream_queue::write_table(const staging_lease& lease, std::byte* place, std::size_t size,
@@ -98,7 +101,7 @@ bool stream_queue::write_table(const staging_lease& lease, std::byte* place, std
   }
   task->copies.push({place, table, size});
   task->work = copying(task->copies.view(), size, stores::streaming);
-  defer(std::move(task), 0);
+  start_task(std::move(task), 0);
   return true;
 }
 
@@ -109,9 +112,20 @@ graph_share& stream_queue::graph() {
   return *graph_;
 }
 
-void stream_queue::defer(host_task_pool::pointer task, unsigned worker_count) {
+stream_queue::task_ticket stream_queue::start_task(host_task_pool::pointer task,
+                                                   unsigned worker_count) {
+  task_thread& runner = resources().state.runner;
   task->workers = &resources().state.workers;
   task->worker_count = worker_count;
+  if (!tasks_are_open_ && !by_host_functions_) {
+    // A graph could not have the flags for its own, since two of its executables may run at once.
+    tasks_are_open_ = !capturing_ && runner.open(tasks_);
+    by_host_functions_ = !tasks_are_open_;
+  }
+  if (tasks_are_open_) {
+    runner.post(tasks_, std::move(task));
+    return tasks_.posted;
+  }
   if (capturing_) {
     target().call_on_host(host_task::run_again, &graph().keep(std::move(task)), stream_);
   } else {
@@ -120,6 +134,15 @@ void stream_queue::defer(host_task_pool::pointer task, unsigned worker_count) {
     [[maybe_unused]] const host_task* const queued = task.release();
   }
   result_.note_queued();
+  return tasks_.posted;
+}
+
+// A host function holds up its stream anyway, so there is never anything to await for one.
+void stream_queue::await_task(task_ticket ticket) {
+  if (tasks_.awaited != tasks_.posted) {
+    resources().state.runner.await(tasks_, ticket, stream_);
+    result_.note_queued();
+  }
 }
 
 }  // namespace cbx::impl

@@ -53,7 +53,8 @@ region region_of(const void* pointer) { return region_in(active_backend().any_co
 
 usability access_to(int executor, const void* pointer) {
   if (executor == CBX_EXECUTOR_HOST) {
-    return host_access(region_of(pointer).kind);
+    const region found = region_of(pointer);
+    return found.gpu_only ? usability::none : host_access(found.kind);
   }
   context& asker = context_of_executor(executor);
   return device_access(executor, asker.caps(), region_in(asker, pointer));

@@ -12,11 +12,11 @@ constinit std::mutex adding;
 constinit std::atomic<context_state*> states{nullptr};
 
 bool still_exists(context_state& state) {
-  if (!state.gone && !active_backend().is_alive(state.owner)) {
-    state.gone = true;
+  if (!state.gone && !active_backend().is_alive(state.owner) && !state.gone.exchange(true)) {
     state.staging.abandon();
     state.scratch.abandon();
     state.graphs.abandon();
+    state.runner.abandon();
     state.tasks.abandon();
   }
   return !state.gone;
@@ -30,7 +30,6 @@ bool still_exists(context_state& state) {
   }
   const std::scoped_lock lock(adding);
   if (target.attachment == nullptr) {
-    note_device_count(active_backend().device_count());
     log_workers(target);
     // A new context often means that an old one was reset.
     for (context_state* state = states; state != nullptr; state = state->next) {
@@ -42,6 +41,15 @@ bool still_exists(context_state& state) {
     target.attachment = added;
   }
   return *static_cast<context_state*>(target.attachment.load());
+}
+
+void context_state::warm_up(std::size_t staging_limit) {
+  owner.warm_up();
+  runner.prepare();
+  tables.stream();
+  events.stock(tuning::warm_events);
+  staging.warm_up(staging_limit);
+  allocator.enable(true);
 }
 
 void log_workers(const context& target) {
@@ -57,10 +65,13 @@ void trim_contexts() {
     state->tasks.trim();
     if (still_exists(*state)) {
       const binding bound(state->owner);
+      state->allocator.enable(false);
+      // Uploads of tables hold staging, and this waits for them.
+      state->tables.trim();
       state->staging.trim();
       state->scratch.trim();
       state->graphs.trim();
-      state->tables.trim();
+      state->events.trim();
       bound->trim_pool();
     }
   }

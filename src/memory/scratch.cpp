@@ -39,7 +39,7 @@ scratch_block* scratch_pool::claim(std::uint64_t stream_id, std::size_t limit) {
              : nullptr;
 }
 
-bool scratch_pool::complete(scratch_block& block) {
+void scratch_pool::complete(scratch_block& block) {
   try {
     if (block.memory == nullptr) {
       block.memory = context_.allocate(scratch_block::size, space::device);
@@ -51,21 +51,22 @@ bool scratch_pool::complete(scratch_block& block) {
     for (cbx_event& event : block.emptied) {
       event = event != nullptr ? event : context_.create_event();
     }
-    return true;
   } catch (const error& failure) {
     if (failure.status() != CBX_ERROR_OUT_OF_MEMORY) {
       throw;
     }
-    return false;
   }
 }
 
 scratch_pool::lease scratch_pool::take(std::uint64_t stream_id, std::size_t limit) {
   lease block(claim(stream_id, limit), {this});
-  if (block && !complete(*block)) {
-    block.reset();
+  if (!block || block->is_complete()) {
+    return block;
   }
-  return block;
+  // If the allocation is blocked, it keeps the lease until it ends.
+  const auto held = std::make_shared<lease>(std::move(block));
+  const bool ended = allocator_.run([this, held] { complete(**held); });
+  return ended && (*held)->is_complete() ? std::move(*held) : lease();
 }
 
 // Each part is forgotten before it is freed: a free that reports an error may still have happened.

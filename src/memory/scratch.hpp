@@ -3,12 +3,13 @@
 // need: a call that finds none to be had, under the cap or on the device, goes without.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <list>
 #include <memory>
 #include <mutex>
 
-#include "backend/backend.hpp"
+#include "memory/allocator_thread.hpp"
 
 namespace cbx::impl {
 
@@ -16,7 +17,7 @@ namespace cbx::impl {
 // own fills a region while the caller's stream empties another.
 struct scratch_block {
   static constexpr std::size_t regions = tuning::scratch_regions;
-  static constexpr std::size_t region_size = tuning::largest_slice_bytes;
+  static constexpr std::size_t region_size = tuning::largest_slab_bytes;
   static constexpr std::size_t size = regions * region_size;
 
   void* memory = nullptr;
@@ -26,6 +27,11 @@ struct scratch_block {
   std::uint64_t stream_id = 0;               // of the last caller
   bool leased = false;
   bool lost = false;  // its last work could not be waited for, so it is never used again
+
+  [[nodiscard]] bool is_complete() const {
+    return memory != nullptr && filler != nullptr && handover != nullptr &&
+           std::ranges::count(emptied, nullptr) == 0;
+  }
 };
 
 class scratch_pool {
@@ -36,7 +42,8 @@ class scratch_pool {
   };
   using lease = std::unique_ptr<scratch_block, returner>;
 
-  explicit scratch_pool(context& owner) : context_(owner) {}
+  scratch_pool(context& owner, allocator_thread& allocator)
+      : context_(owner), allocator_(allocator) {}
 
   // A block that no other stream is using, or null. It waits for none.
   lease take(std::uint64_t stream_id, std::size_t limit);
@@ -49,11 +56,12 @@ class scratch_pool {
  private:
   bool is_finished(const scratch_block& block);
   scratch_block* claim(std::uint64_t stream_id, std::size_t limit);
-  // Makes whatever the block lacks. False if the device is full.
-  bool complete(scratch_block& block);
+  // Makes whatever the block lacks, unless the device is full.
+  void complete(scratch_block& block);
   void empty(scratch_block& block);
 
   context& context_;
+  allocator_thread& allocator_;
   std::mutex mutex_;
   std::list<scratch_block> blocks_;  // only grows; a trimmed block stays, empty
   std::atomic<std::size_t> held_{0};

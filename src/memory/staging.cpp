@@ -1,74 +1,21 @@
 #include "memory/staging.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <chrono>
 #include <thread>
 #include <utility>
 
 #include "core/counters.hpp"
-#include "core/tuning.hpp"
 #include "cpu/topology.hpp"
 
 namespace cbx::impl {
-
-struct alignas(cache_line) staging_slice {
-  // A slice is *probed* while one thread holds it briefly, to see whether it can lease it.
-  enum class state : std::uint8_t { free, probed, leased };
-
-  // Every search reads these, and they are seldom written. `owner` is a stream's id plus one, so
-  // that 0 is no stream.
-  staging_slice* next = nullptr;
-  std::atomic<std::uint64_t> owner{0};
-  std::atomic<std::size_t> size{0};
-  std::atomic<std::int64_t> started{0};  // when it was last filled from the front
-
-  // Only the thread that changed `held` from free may touch the fields after it.
-  alignas(cache_line) std::atomic<state> held{state::probed};
-  pinned_block memory;
-  cbx_event event = nullptr;
-  std::size_t used = 0;  // bytes that unfinished work may be using
-  bool lost = false;     // never reused: recording its event and waiting both failed
-
-  bool try_probe() {
-    state expected = state::free;
-    return held.compare_exchange_strong(expected, state::probed, std::memory_order_acquire);
-  }
-  void let_go() { held.store(state::free, std::memory_order_release); }
-};
-
 namespace {
-
-using slice = staging_slice;
 
 // Each lease starts on a 128-byte line, the widest request that the GPU makes across the bus.
 constexpr std::size_t wave_alignment = 128;
 
-// Tries to probe a slice, and releases it at the end of the scope unless `keep` was called.
-class probe {
- public:
-  explicit probe(slice& target) : slice_(target.try_probe() ? &target : nullptr) {}
-  probe(const probe&) = delete;
-  probe& operator=(const probe&) = delete;
-  ~probe() {
-    if (slice_ != nullptr) {
-      slice_->let_go();
-    }
-  }
-  explicit operator bool() const { return slice_ != nullptr; }
-  slice* keep() { return std::exchange(slice_, nullptr); }
-
- private:
-  slice* slice_;
-};
-
-bool is_finished(const slice& probed, context& owner) {
-  return probed.used == 0 || (!probed.lost && owner.event_done(probed.event));
-}
-
-void count_staging(std::size_t added, std::size_t removed) {
-  count(&cbx_counters::staging_bytes, added - removed);
+std::size_t slice_size_for(std::size_t bytes) {
+  return std::bit_ceil(std::max(bytes, tuning::smallest_slice_bytes));
 }
 
 }  // namespace
@@ -122,223 +69,280 @@ void staging_lease::release() noexcept {
     try {
       wait(true);
     } catch (...) {
-      slice_->lost = true;
-      slice_->owner = 0;
+      // Nothing can say when this slice is free, so it stays leased.
+      slice_ = nullptr;
     }
   }
   unfenced_ = false;
-  std::exchange(slice_, nullptr)->let_go();
+  if (slice_ != nullptr) {
+    std::exchange(slice_, nullptr)->leased.store(false, std::memory_order_release);
+  }
 }
 
-// The asking stream's own slices that are large enough.
-struct staging_pool::own_slices {
-  slice* oldest = nullptr;
-  slice* newest = nullptr;
-  bool contended = false;  // another thread was looking at one
+// One call's search for a lease.
+class staging_pool::search {
+ public:
+  search(staging_pool& pool, const staging_request& wanted)
+      : pool_(pool),
+        slices_(pool.slices_),
+        wanted_(wanted),
+        lock_(pool.mutex_),
+        slab_size_(slab_size(wanted.limit)),
+        warm_(pool.allocator_.is_enabled()),
+        reserve_(warm_ && wanted.limit >= tuning::warm_slabs * slab_size_ ? slab_size_ : 0) {}
+
+  staging_lease run() {
+    for (;;) {
+      const bool scarce = blocked_ || pool_.slabs_.used_bytes() >= 2 * wanted_.limit;
+      size_ = scarce ? wanted_.least : wanted_.size;
+      if (staging_lease lease = in_own_slice()) {
+        return lease;
+      }
+      if (!blocked_ && pool_.events_.spare() <= (warm_ ? tuning::reserved_events : 0)) {
+        grow([&events = pool_.events_, count = warm_ ? tuning::warm_events : 1] {
+          events.stock(count);
+        });
+      } else if (staging_lease lease; decide(lease)) {
+        return lease;
+      }
+    }
+  }
+
+ private:
+  using iterator = slice_map::iterator;
+
+  [[nodiscard]] bool is_own(iterator one) const {
+    return one != slices_.end() && one->first.first == wanted_.stream_id;
+  }
+  [[nodiscard]] iterator oldest() const { return slices_.lower_bound({wanted_.stream_id, 0}); }
+
+  staging_lease in_own_slice() {
+    iterator one = slices_.upper_bound({wanted_.stream_id, UINT64_MAX});
+    for (std::size_t seen = 0;
+         seen < tuning::slices_searched && one != slices_.begin() && is_own(--one); ++seen) {
+      staging_slice& slice = one->second;
+      largest_own_ = std::max(largest_own_, slice.memory.size);
+      if (!slice.leased && slice.used + size_ <= slice.memory.size) {
+        return lease_of(slice, slice.used);
+      }
+    }
+    return {};
+  }
+
+  // False if the search must start again, since the lock was let go.
+  bool decide(staging_lease& lease) {
+    const when_full policy = wanted_.policy;
+    // A stream finishes its work in order, so only its oldest slice is worth an event query.
+    iterator shared = oldest();
+    while (is_own(shared) && shared->second.leased) {
+      ++shared;
+    }
+    if (is_own(shared)) {
+      pool_.try_retiring(shared);
+    }
+    for (shared = oldest();
+         is_own(shared) && (shared->second.leased || shared->second.memory.size < size_);) {
+      ++shared;
+    }
+    const bool optional = policy == when_full::give_up || policy == when_full::reuse_or_give_up;
+    const bool can_share = is_own(shared) && policy != when_full::give_up;
+    const bool needy = !can_share && !optional;
+    const bool shares_first =
+        can_share && (policy == when_full::reuse_at_once || policy == when_full::reuse_or_give_up);
+
+    lease = in_new_slice(needy);
+    for (std::size_t left = needy ? slices_.size() : tuning::slices_searched;
+         !lease && !shares_first && left != 0 && retire_next_of_others(); --left) {
+      lease = in_new_slice(needy);
+    }
+    if (lease) {
+      return true;
+    }
+    const bool below_cap = pool_.held_ + slab_size_ <= wanted_.limit;
+    if (needy || (below_cap && !shares_first)) {
+      if (!blocked_) {
+        grow([&pool = pool_, limit = wanted_.limit, needy] { pool.add_slab(limit, needy); });
+        return false;
+      }
+      // A call that cannot go on takes whatever comes first: the new slab, or a finished slice.
+      if (needy || policy == when_full::wait) {
+        lock_.unlock();
+        std::this_thread::sleep_for(tuning::staging_poll);
+        blocked_ = pool_.allocator_.is_running();
+        lock_.lock();
+        return false;
+      }
+    }
+    lease = can_share ? share(shared) : staging_lease();
+    return true;
+  }
+
+  // Takes the streams in turn, across calls. False if there is no other stream.
+  bool retire_next_of_others() {
+    iterator one = slices_.upper_bound(pool_.searched_);
+    for (int turn = 0; turn < 3 && (one == slices_.end() || is_own(one)); ++turn) {
+      one = one == slices_.end() ? slices_.begin()
+                                 : slices_.upper_bound({wanted_.stream_id, UINT64_MAX});
+    }
+    if (one == slices_.end() || is_own(one)) {
+      return false;
+    }
+    const slice_key key = one->first;
+    const bool was_leased = one->second.leased;
+    // If a stream's oldest slice is busy, so are its others.
+    pool_.searched_ =
+        pool_.try_retiring(one) || was_leased ? key : slice_key{key.first, UINT64_MAX};
+    return true;
+  }
+
+  staging_lease in_new_slice(bool needy) {
+    slab_set& slabs = pool_.slabs_;
+    const std::size_t exact = slice_size_for(size_);
+    const std::size_t ample =
+        std::clamp(2 * largest_own_, exact, std::min(slab_size_, exact * tuning::leases_in_slice));
+    if (pool_.spare_nodes_.empty()) {
+      pool_.spare_nodes_[{}];
+    }
+    for (const std::size_t size : {ample, exact}) {
+      const bool urgent = needy && size == exact;
+      const std::size_t kept = urgent && blocked_ ? 0 : reserve_;
+      if (pool_.events_.spare() == 0 || slabs.free_bytes() < size + kept ||
+          (!urgent && slabs.used_bytes() + size + kept > wanted_.limit)) {
+        continue;
+      }
+      cbx_event event = pool_.events_.take();
+      const pinned_block memory = slabs.take(size);
+      if (memory.host == nullptr) {
+        pool_.events_.give(event);
+        continue;
+      }
+      staging_slice& slice = make_newest(pool_.spare_nodes_.extract(pool_.spare_nodes_.begin()));
+      slice.memory = memory;
+      slice.event = event;
+      slice.used = 0;
+      return lease_of(slice, 0);
+    }
+    return {};
+  }
+
+  staging_lease share(iterator own) {
+    staging_lease lease = lease_of(make_newest(slices_.extract(own)), 0);
+    lease.writable_ = wanted_.policy == when_full::wait;
+    if (lease.writable_) {
+      lock_.unlock();
+      count(&cbx_counters::staging_waits);
+      lease.wait(false);
+    }
+    return lease;
+  }
+
+  staging_slice& make_newest(slice_map::node_type node) {
+    node.key() = {wanted_.stream_id, ++pool_.last_age_};
+    return slices_.insert(std::move(node)).position->second;
+  }
+
+  staging_lease lease_of(staging_slice& slice, std::size_t offset) const {
+    slice.leased.store(true, std::memory_order_relaxed);
+    staging_lease lease({slice.memory.host + offset, slice.memory.device + offset, size_});
+    lease.slice_ = &slice;
+    lease.context_ = &pool_.context_;
+    lease.stream_ = wanted_.stream;
+    return lease;
+  }
+
+  void grow(std::function<void()> job) {
+    lock_.unlock();
+    blocked_ = !pool_.allocator_.run(std::move(job));
+    lock_.lock();
+  }
+
+  staging_pool& pool_;
+  slice_map& slices_;
+  const staging_request& wanted_;
+  std::unique_lock<std::mutex> lock_;
+  std::size_t slab_size_;
+  bool warm_;
+  std::size_t reserve_;
+  std::size_t size_ = 0;  // of the lease
+  std::size_t largest_own_ = 0;
+  bool blocked_ = false;  // the last allocation has not come back
 };
 
-std::size_t staging_pool::slice_size(std::size_t limit) {
-  return std::clamp(std::bit_floor(limit / 4), tuning::smallest_slice_bytes,
-                    tuning::largest_slice_bytes);
-}
-
-staging_lease staging_pool::lease_of(slice& claimed, const staging_request& wanted,
-                                     bool in_stream_order) {
-  const std::size_t offset = in_stream_order ? 0 : claimed.used;
-  if (claimed.used == 0) {
-    claimed.owner.store(wanted.stream_id + 1, std::memory_order_relaxed);
-  }
-  claimed.held.store(slice::state::leased, std::memory_order_relaxed);
-  staging_lease lease({claimed.memory.host + offset, claimed.memory.device + offset, wanted.size});
-  lease.writable_ = !in_stream_order;
-  lease.slice_ = &claimed;
-  lease.context_ = &context_;
-  lease.stream_ = wanted.stream;
-  return lease;
-}
-
-slice* staging_pool::claim_room(const staging_request& wanted, own_slices& seen) {
-  const auto is_own = [&](const slice& one) {
-    return one.owner.load(std::memory_order_relaxed) == wanted.stream_id + 1 &&
-           one.size.load(std::memory_order_relaxed) >= wanted.size;
-  };
-  for (slice* one = slices_.load(std::memory_order_acquire); one != nullptr; one = one->next) {
-    if (!is_own(*one)) {
-      continue;
-    }
-    probe probed(*one);
-    if (!probed) {
-      seen.contended = seen.contended || one->held != slice::state::leased;
-    } else if (is_own(*one)) {
-      if (one->used + wanted.size <= one->memory.size) {
-        return probed.keep();
-      }
-      seen.oldest =
-          seen.oldest == nullptr || one->started < seen.oldest->started ? one : seen.oldest;
-      seen.newest =
-          seen.newest == nullptr || one->started > seen.newest->started ? one : seen.newest;
-    }
-  }
-  return nullptr;
-}
-
-slice* staging_pool::claim_finished(const staging_request& wanted, const own_slices& seen) {
-  // An event query costs 1.6 microseconds, and a stream finishes its work in order. So each
-  // stream's oldest slice is queried first, and if that is busy its others are skipped.
-  std::array<std::uint64_t, 16> busy{};
-  std::size_t busy_count = 0;
-  const auto attempt = [&](slice& one) -> slice* {
-    probe probed(one);
-    if (!probed || one.memory.size < wanted.size) {
-      return nullptr;
-    }
-    if (one.used != 0 && std::count(busy.begin(), busy.begin() + busy_count, one.owner) != 0) {
-      return nullptr;
-    }
-    if (is_finished(one, context_)) {
-      one.used = 0;
-      return probed.keep();
-    }
-    if (busy_count < busy.size() && &one != seen.newest) {
-      busy[busy_count++] = one.owner;
-    }
-    return nullptr;
-  };
-  // The stream's newest slice is tried before those, being the likeliest to be in the CPU's cache.
-  slice* found = seen.newest != nullptr && !wanted.stream_is_busy ? attempt(*seen.newest) : nullptr;
-  if (found == nullptr && seen.oldest != nullptr) {
-    found = attempt(*seen.oldest);
-  }
-  for (std::int64_t after = -1; found == nullptr;) {
-    slice* oldest = nullptr;
-    std::int64_t its_start = INT64_MAX;
-    for (slice* one = slices_.load(std::memory_order_acquire); one != nullptr; one = one->next) {
-      const std::int64_t start = one->started;
-      if (start > after && start < its_start && one->size >= wanted.size) {
-        oldest = one;
-        its_start = start;
-      }
-    }
-    if (oldest == nullptr) {
-      return nullptr;
-    }
-    after = its_start;
-    found = oldest != seen.oldest ? attempt(*oldest) : nullptr;
-  }
-  return found;
-}
-
-slice& staging_pool::claim_empty() {
-  for (slice* one = slices_.load(std::memory_order_acquire); one != nullptr; one = one->next) {
-    if (one->size == 0) {
-      if (probe probed(*one); probed && one->memory.size == 0) {
-        return *probed.keep();
-      }
-    }
-  }
-  auto* const added = new slice;
-  added->next = slices_;
-  while (!slices_.compare_exchange_weak(added->next, added)) {
-  }
-  return *added;
-}
-
-slice* staging_pool::grow(const staging_request& wanted, bool past_cap) {
-  const std::size_t size = slice_size(wanted.limit);
-  std::size_t held = held_;
-  do {
-    if (!past_cap && held + size > wanted.limit) {
-      return nullptr;
-    }
-  } while (!held_.compare_exchange_weak(held, held + size));
-  slice* empty = nullptr;
-  try {
-    empty = &claim_empty();
-    empty->event = empty->event != nullptr ? empty->event : context_.create_event();
-    const node_preference near(context_.caps().numa_node);
-    empty->memory = context_.allocate_pinned(size);
-  } catch (...) {
-    held_ -= size;
-    if (empty != nullptr) {
-      empty->let_go();
-    }
-    throw;
-  }
-  empty->size = size;
-  count_staging(size, 0);
-  return empty;
+std::size_t staging_pool::slab_size(std::size_t limit) {
+  return std::clamp(std::bit_floor(limit / 4), tuning::smallest_slab_bytes,
+                    tuning::largest_slab_bytes);
 }
 
 staging_lease staging_pool::take(const staging_request& wanted) {
-  const auto restarted = [&](slice& claimed) {
-    claimed.started = std::chrono::steady_clock::now().time_since_epoch().count();
-    return lease_of(claimed, wanted, false);
-  };
-  for (;; std::this_thread::yield()) {
-    own_slices seen;
-    if (slice* const roomy = claim_room(wanted, seen)) {
-      return roomy->used == 0 ? restarted(*roomy) : lease_of(*roomy, wanted, false);
-    }
-    if (slice* const finished = claim_finished(wanted, seen)) {
-      return restarted(*finished);
-    }
-    const bool holds_none = seen.oldest == nullptr && !seen.contended;
-    if (wanted.policy != when_full::reuse_at_once || holds_none) {
-      if (slice* const added = grow(wanted, holds_none && wanted.policy != when_full::give_up)) {
-        return restarted(*added);
-      }
-    }
-    if (wanted.policy == when_full::give_up) {
-      return {};
-    }
-    if (seen.oldest == nullptr) {
-      continue;
-    }
-    probe own(*seen.oldest);
-    if (!own || seen.oldest->owner != wanted.stream_id + 1 || seen.oldest->size < wanted.size) {
-      continue;
-    }
-    staging_lease lease = lease_of(*own.keep(), wanted, true);
-    if (wanted.policy == when_full::wait) {
-      count(&cbx_counters::staging_waits);
-      lease.wait(false);
-      lease.writable_ = true;
-    }
-    seen.oldest->started = std::chrono::steady_clock::now().time_since_epoch().count();
-    return lease;
+  return search(*this, wanted).run();
+}
+
+bool staging_pool::try_retiring(slice_map::iterator one) {
+  const staging_slice& slice = one->second;
+  if (slice.leased || (slice.used != 0 && !context_.event_done(slice.event))) {
+    return false;
+  }
+  slabs_.give(slice.memory);
+  events_.give(slice.event);
+  spare_nodes_.insert(slices_.extract(one));
+  return true;
+}
+
+void staging_pool::retire_all_finished() {
+  for (auto one = slices_.begin(); one != slices_.end();) {
+    try_retiring(one++);
+  }
+}
+
+void staging_pool::add_slab(std::size_t limit, bool past_cap) {
+  const std::size_t size = slab_size(limit);
+  std::list<slab_set::slab> added(1);
+  std::unique_lock lock(mutex_);
+  if (!past_cap && held_ + size > limit) {
+    return;
+  }
+  held_ += size;
+  lock.unlock();
+  try {
+    const node_preference near(context_.caps().numa_node);
+    added.front().memory = context_.allocate_pinned(size);
+  } catch (...) {
+    lock.lock();
+    held_ -= size;
+    throw;
+  }
+  lock.lock();
+  slabs_.add(added);
+  count(&cbx_counters::staging_bytes, size);
+}
+
+void staging_pool::warm_up(std::size_t limit) {
+  const std::size_t size = slab_size(limit);
+  std::unique_lock lock(mutex_);
+  retire_all_finished();
+  const std::size_t free = slabs_.free_bytes() / size;
+  lock.unlock();
+  for (std::size_t ready = free; ready < tuning::warm_slabs; ++ready) {
+    add_slab(limit, ready == 0);
   }
 }
 
 void staging_pool::trim() {
-  for (slice* one = slices_.load(std::memory_order_acquire); one != nullptr; one = one->next) {
-    pinned_block memory;
-    cbx_event event = nullptr;
-    if (const probe probed(*one); probed && is_finished(*one, context_)) {
-      event = std::exchange(one->event, nullptr);
-      memory = std::exchange(one->memory, {});
-      one->size = one->owner = one->used = 0;
-    }
-    // The slice has been released by now. Freeing may wait for the whole device, and no other
-    // thread should wait for that.
-    const auto destroy_event = [&] {
-      if (event != nullptr) {
-        context_.destroy_event(event);
-      }
-    };
+  std::unique_lock lock(mutex_);
+  retire_all_finished();
+  spare_nodes_.clear();
+  for (pinned_block memory; (memory = slabs_.remove_unused()).host != nullptr; lock.lock()) {
     held_ -= memory.size;
-    count_staging(0, memory.size);
-    try {
-      if (memory.host != nullptr) {
-        context_.release(memory.host, space::pinned);
-      }
-    } catch (...) {
-      destroy_event();
-      throw;
-    }
-    destroy_event();
+    count(&cbx_counters::staging_bytes, 0 - memory.size);
+    // Freeing may wait for the whole device, and no other thread should wait for that.
+    lock.unlock();
+    context_.release(memory.host, space::pinned);
   }
 }
 
-void staging_pool::abandon() noexcept { count_staging(0, held_.exchange(0)); }
+void staging_pool::abandon() noexcept {
+  const std::scoped_lock lock(mutex_);
+  count(&cbx_counters::staging_bytes, 0 - slabs_.used_bytes() - slabs_.free_bytes());
+}
 
 }  // namespace cbx::impl

@@ -1,29 +1,39 @@
 // A context's pool of *staging*: the pinned memory through which pageable data and kernels' tables
 // travel.
 //
-// The pool is a list of pinned allocations, called *slices*. A slice belongs to the stream that
-// last used it, which fills it from the front over many calls. An event after each use says when
-// the slice can be filled from the front again, or pass to another stream. A call *leases* a part
-// of a slice with one atomic exchange, so streams share no lock.
+// The pool's slabs are cut into *slices*. A slice belongs to one stream, which fills it from the
+// front over many calls, and a call *leases* the next part of it. An event after each use says when
+// the slice can go back to its slab. A stream's first slice is small, and its later ones grow.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#include <map>
+#include <mutex>
 
-#include "backend/backend.hpp"
+#include "memory/allocator_thread.hpp"
+#include "memory/event_pool.hpp"
+#include "memory/slabs.hpp"
 
 namespace cbx::impl {
 
-// What to do when the stream's own slices are full and no other is free. The cap is
+// What to do when the stream's own slices are full and nothing else is free. The cap is
 // CBX_STAGING_LIMIT. To share a slice is to lease it while the stream's earlier work still uses it.
 enum class when_full : std::uint8_t {
-  give_up,        // grow up to the cap, then return nothing: the caller holds other staging
+  // With these three, a stream that has no slice large enough gets one, even beyond the cap.
   wait,           // grow up to the cap, then wait for the stream
   reuse,          // grow up to the cap, then share a slice in stream order
   reuse_at_once,  // share a slice rather than grow: the caller works in stream order anyway
+  // These two may return nothing.
+  give_up,           // grow up to the cap
+  reuse_or_give_up,  // share a slice, or else grow up to the cap
 };
 
-struct staging_slice;
+struct staging_slice {
+  pinned_block memory;
+  cbx_event event = nullptr;
+  std::size_t used = 0;  // bytes that unfinished work may be using
+  // While this is set, only the lease touches the other fields.
+  std::atomic<bool> leased{false};
+};
 
 // Pinned memory that one call holds for a while. It may be empty.
 class staging_lease {
@@ -40,6 +50,8 @@ class staging_lease {
   // Whether the CPU may write to the memory now. If not, earlier work in the stream still uses it,
   // and only later work in the stream may touch it.
   [[nodiscard]] bool writable() const { return writable_; }
+  // For a call that goes on to use the memory again, in stream order.
+  void share() { writable_ = false; }
 
   // Call `will_use` before queueing work that uses the first `bytes`. Call `fence` after it, which
   // records the slice's event.
@@ -63,38 +75,49 @@ class staging_lease {
 struct staging_request {
   cbx_stream stream;
   std::uint64_t stream_id;
-  std::size_t size;  // at most `slice_size(limit)`
+  std::size_t size;   // at most `slab_size(limit)`
+  std::size_t least;  // what will do where staging is scarce
   std::size_t limit;
   when_full policy;
-  bool stream_is_busy;  // this call has queued work, so the newest slice is surely in use
 };
 
 class staging_pool {
  public:
-  explicit staging_pool(context& owner) : context_(owner) {}
+  staging_pool(context& owner, allocator_thread& allocator, event_pool& events)
+      : context_(owner), allocator_(allocator), events_(events) {}
 
-  static std::size_t slice_size(std::size_t limit);
+  static std::size_t slab_size(std::size_t limit);
 
   staging_lease take(const staging_request& wanted);
 
-  // Frees every slice whose work is done.
+  // Allocates the first slabs, one of which is a *reserve*. Only a stream that has no slice may use
+  // that, and only while allocation is blocked.
+  void warm_up(std::size_t limit);
+  // Frees every slab whose work is done.
   void trim();
-  // Stops counting the slices, after the context was destroyed or reset and so freed them.
+  // Stops counting the slabs, after the context was destroyed or reset and so freed them.
   void abandon() noexcept;
 
  private:
-  struct own_slices;
+  // By the stream's id, and then oldest first.
+  using slice_key = std::pair<std::uint64_t, std::uint64_t>;
+  using slice_map = std::map<slice_key, staging_slice>;
+  class search;
 
-  staging_lease lease_of(staging_slice& claimed, const staging_request& wanted,
-                         bool in_stream_order);
-  staging_slice* claim_room(const staging_request& wanted, own_slices& seen);
-  staging_slice* claim_finished(const staging_request& wanted, const own_slices& seen);
-  staging_slice* grow(const staging_request& wanted, bool past_cap);
-  staging_slice& claim_empty();
+  bool try_retiring(slice_map::iterator one);
+  void retire_all_finished();
+  void add_slab(std::size_t limit, bool past_cap);
 
   context& context_;
-  std::atomic<staging_slice*> slices_{nullptr};  // only grows; a trimmed slice stays, empty
-  std::atomic<std::size_t> held_{0};
+  allocator_thread& allocator_;
+  event_pool& events_;
+  std::mutex mutex_;  // never held while the driver allocates or waits
+  slab_set slabs_;
+  slice_map slices_;
+  slice_map spare_nodes_;  // so that a steady state allocates nothing
+  std::uint64_t last_age_ = 0;
+  slice_key searched_;    // where the last search for other streams' finished slices ended
+  std::size_t held_ = 0;  // with the slabs that are being allocated
 };
 
 }  // namespace cbx::impl

@@ -1,5 +1,7 @@
 #include "memory/table_store.hpp"
 
+#include <utility>
+
 namespace cbx::impl {
 
 cbx_stream table_store::stream() {
@@ -26,7 +28,10 @@ bool table_store::try_freeing(holdings& dead) {
       return false;
     }
     dead.uses.pop_back();
-    context_.destroy_event(last);
+    events_.give(last);
+  }
+  if (dead.uploaded != nullptr) {
+    events_.give(std::exchange(dead.uploaded, nullptr));
   }
   while (!dead.tables.empty()) {
     void* const table = dead.tables.back();

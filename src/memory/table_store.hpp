@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backend/backend.hpp"
+#include "memory/event_pool.hpp"
 
 namespace cbx::impl {
 
@@ -25,9 +25,10 @@ class table_store {
   struct holdings {
     std::vector<void*> tables;
     std::vector<use> uses;
+    cbx_event uploaded = nullptr;  // recorded in the store's stream, after the tables
   };
 
-  explicit table_store(context& owner) : context_(owner) {}
+  table_store(context& owner, event_pool& events) : context_(owner), events_(events) {}
 
   // A stream of cbx's own, for uploading and freeing tables.
   cbx_stream stream();
@@ -42,6 +43,7 @@ class table_store {
   bool try_freeing(holdings& dead);
 
   context& context_;
+  event_pool& events_;
   std::mutex mutex_;
   std::atomic<cbx_stream> stream_{nullptr};
   std::list<holdings> retired_;

@@ -47,7 +47,7 @@ class group_planner {
  private:
   [[gnu::hot]] void add(step work, const method& how) {
     work.how = &how;
-    if ((bit_of(how.reported) & driver_routes) != 0 && !work.host_to_host()) {
+    if ((bit_of(how.reported) & driver_routes) != 0 && !is_for_cpu(work, rules_)) {
       work.chunks = split_at_boundaries(work.chunks);
       work.count = work.chunks.size();
     }

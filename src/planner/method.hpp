@@ -30,7 +30,20 @@ struct plan_rules {
   unsigned multiprocessors = 1;
   unsigned kernel_blocks = 0;  // as in `config`
   bool scratch = false;        // device scratch memory may be asked for
+  bool capturing = false;
 };
+
+// The CPU copies from host to host, since the driver's own copy would wait for the stream. A graph
+// does without the CPU where it can, since one with a host function cannot be a conditional's body.
+inline bool is_for_cpu(const step& work, const plan_rules& rules) {
+  return work.host_to_host() &&
+         (!rules.capturing || is_staged(work.dst) || work.src == access_mode::in_stream);
+}
+
+// Whether the GPU moves the bytes where they lie, with no work for the CPU.
+inline bool is_in_place(const step& work, const plan_rules& rules) {
+  return !work.staged() && !is_for_cpu(work, rules);
+}
 
 struct method {
   const char* summary;  // for explanations and the log

@@ -55,9 +55,6 @@ struct step {
   [[nodiscard]] bool host_to_host() const { return !on_device(dst) && !on_device(src); }
 };
 
-// Whether the GPU moves the bytes where they lie, with no work for the CPU.
-inline bool is_in_place(const step& work) { return !work.staged() && !work.host_to_host(); }
-
 inline step step_of(const group& chunks) {
   return {.dst = chunks.dst,
           .src = chunks.src,

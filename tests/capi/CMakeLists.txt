@@ -40,7 +40,7 @@ foreach(target host 13.0 gpu)
   cbx_add_test_on(${target} capi.linked capi_linked)
   cbx_add_test_on(${target} capi.loaded capi_loaded $<TARGET_FILE:cbx>)
   foreach(scenario exit_in_flight exit_beside_a_call static_destructor first_use_in_destructor
-          thread_destructor fork_before_use fork_after_use)
+          thread_destructor fork_before_use fork_after_use setting_for_no_device)
     cbx_add_test_on(${target} capi.${scenario} capi_process ${scenario})
   endforeach()
 endforeach()

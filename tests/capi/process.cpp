@@ -78,6 +78,19 @@ void thread_destructor() {
   }).join();
 }
 
+// A lone copy takes a short cut past most of the library.
+void setting_for_no_device() {
+  static bool warned = false;
+  setenv("CBX_CHECK_DEV_77", "on", 1);
+  const auto note = [](uint32_t /*level*/, const char* message, void* /*user_data*/) {
+    warned = warned || std::string_view(message).starts_with("CBX_CHECK_DEV_77");
+  };
+  check(cbx_log_set_callback(note, nullptr));
+  const char byte = 1;
+  check(cbx_copy_bytes(device_block(1), &byte, 1, nullptr));
+  expect(warned, "a setting for a device that does not exist is warned about");
+}
+
 void in_a_child(void (*body)()) {
   const pid_t child = test::fork_with_deadline();
   expect(child >= 0, "fork succeeds");
@@ -147,7 +160,7 @@ constexpr std::pair<std::string_view, void (*)()> scenarios[] = {
     {"exit_in_flight", exit_in_flight},       {"exit_beside_a_call", exit_beside_a_call},
     {"static_destructor", static_destructor}, {"first_use_in_destructor", first_use_in_destructor},
     {"thread_destructor", thread_destructor}, {"fork_before_use", fork_before_use},
-    {"fork_after_use", fork_after_use}};
+    {"fork_after_use", fork_after_use},       {"setting_for_no_device", setting_for_no_device}};
 
 }  // namespace
 }  // namespace cbx::guest

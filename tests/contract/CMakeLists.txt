@@ -7,7 +7,7 @@ endif()
 cbx_add_suite(contract
   bad_input.cpp beside_compute.cpp capture.cpp coalescing.cpp contexts.cpp large.cpp long_lists.cpp
   memory.cpp objects.cpp
-  queries.cpp routes.cpp scratch.cpp timing.cpp
+  queries.cpp routes.cpp scratch.cpp stalls.cpp timing.cpp
   ARGUMENTS ${filter})
 if(NOT filter)
   cbx_add_test_on(12.0-no-kernels contract test_contract "[routes]")

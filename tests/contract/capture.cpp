@@ -314,6 +314,36 @@ TEST_CASE("memory that the graph itself allocates", "[capture][gpu]") {
   }
 }
 
+TEST_CASE("a plan over memory that a graph has yet to allocate is refused", "[capture][cuda]") {
+  buffer src(memory::pinned, 4 * kib);
+  const buffer dst(memory::pinned, 4 * kib);
+  const stream in;
+  CUmemPoolProps properties{};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  CUmemoryPool pool = nullptr;
+  CUDA(cuMemPoolCreate, 11020, &pool, &properties);
+  cleanup undo([&] { CUDA(cuMemPoolDestroy, 11020, pool); });
+  CUdeviceptr later = 0;
+  const graph allocating(in, [&] {
+    CUDA(cuMemAllocFromPoolAsync, 11020, &later, src.size(), pool, in);
+    check_cbx(cbx_copy_bytes(reinterpret_cast<void*>(later), src.at(0), src.size(), in));
+  });
+  const cbx_chunk down{dst.at(0), reinterpret_cast<void*>(later), src.size()};
+  cbx_plan* plan = nullptr;
+  CHECK(cbx_plan_create(&down, 1, nullptr, in, &plan) == CBX_ERROR_INVALID_ARGUMENT);
+  CHECK_THAT(cbx_last_error(), contains("run the graph first"));
+
+  const cbx_options promised = how{.src_space = CBX_SPACE_DEVICE}.options();
+  REQUIRE_OK(cbx_plan_create(&down, 1, &promised, in, &plan));
+  undo.add([&] { cbx_plan_destroy(plan); });
+  executable(allocating).launch(in);
+  REQUIRE_OK(cbx_plan_launch(plan, nullptr, in));
+  CUDA(cuMemFreeAsync, 11020, later, in);
+  in.sync();
+  CHECK(difference(dst.read(0, dst.size()), src.model()) == all_well);
+}
+
 TEST_CASE("the library's first call may be captured", "[.][first_call][cuda]") {
   transfer list(memory::device, memory::pageable, sizes(500, 100));
   const stream in;

@@ -1,7 +1,10 @@
 // The kinds of memory, and their edges.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstring>
 
 #include "contract/common.hpp"
 
@@ -244,5 +247,75 @@ TEST_CASE("each chunk may have an allocation of its own", "[memory]") {
   const stream in;
   for (const std::uint32_t route : all_routes) {
     CHECK_NOTHROW(list.verify({.route = route}, in));
+  }
+}
+
+TEST_CASE("a read-only file mapping can be pinned, as a source only", "[memory][cuda]") {
+  const buffer device(memory::device, 16 * page);
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
+  std::vector<std::uint8_t> bytes(device.size());
+  fill_pattern(bytes, 5);
+  REQUIRE(write(fileno(file.get()), bytes.data(), bytes.size()) == std::ssize(bytes));
+  void* const mapped = mmap(nullptr, bytes.size(), PROT_READ, MAP_SHARED, fileno(file.get()), 0);
+  const cleanup unmap([&] { munmap(mapped, bytes.size()); });
+  REQUIRE_OK(cbx_host_register(mapped, bytes.size()));
+  const cleanup unpin([&] { check_cbx(cbx_host_unregister(mapped)); });
+  std::uint32_t space = 0;
+  REQUIRE_OK(cbx_pointer_space(mapped, &space, nullptr));
+  CHECK(space == CBX_SPACE_PINNED);
+
+  const stream in;
+  CHECK(cbx_copy_bytes(mapped, device.at(0), page, in) == CBX_ERROR_INVALID_ARGUMENT);
+  CHECK_THAT(cbx_last_error(), contains("chunk 0") && contains("read-only"));
+  REQUIRE_OK(cbx_copy_bytes(device.at(0), mapped, bytes.size(), in));
+  in.sync();
+  CHECK(difference(device.read(0, bytes.size()), bytes) == all_well);
+}
+
+TEST_CASE("host memory that is mapped for the GPU alone", "[memory][cuda]") {
+  constexpr std::size_t size = 2 * mib;
+  const memory other = GENERATE(memory::pageable, memory::pinned);
+  const buffer src(other, 64 * page);
+  const buffer dst(other, 64 * page);
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = static_cast<CUmemLocationType>(3);  // a NUMA node, from CUDA 12.2 on
+  CUmemGenericAllocationHandle handle = 0;
+  CUdeviceptr at = 0;
+  cleanup undo;
+  CUDA(cuMemAddressReserve, 10020, &at, size, 0, 0, 0);
+  undo.add([&] { CUDA(cuMemAddressFree, 10020, at, size); });
+  CUDA(cuMemCreate, 10020, &handle, size, &properties, 0);
+  CUDA(cuMemMap, 10020, at, size, 0, handle, 0);
+  undo.add([&] { CUDA(cuMemUnmap, 10020, at, size); });
+  CUDA(cuMemRelease, 10020, handle);
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, {0}},
+                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUDA(cuMemSetAccess, 10020, at, size, &access, 1);
+  if (on_stand_in()) {
+    stand_in_controls().hide_device_memory(true);
+    undo.add([] { stand_in_controls().hide_device_memory(false); });
+  }
+  auto* const hidden = reinterpret_cast<std::byte*>(at);
+  std::uint32_t host_access = CBX_ACCESS_NATIVE;
+  REQUIRE_OK(cbx_can_use(CBX_EXECUTOR_HOST, hidden, &host_access));
+  CHECK(host_access == CBX_ACCESS_NONE);
+
+  const stream in;
+  for (const std::size_t each : {src.size(), page}) {
+    std::vector<cbx_chunk> there;
+    std::vector<cbx_chunk> back;
+    for (std::size_t offset = 0; offset < src.size(); offset += each) {
+      there.push_back({hidden + 2 * offset, src.at(offset), each});
+      back.push_back({dst.at(offset), hidden + 2 * offset, each});
+    }
+    for (const how& way : every_way()) {
+      INFO(describe(way));
+      std::memset(dst.at(0), 0, dst.size());
+      REQUIRE(try_copy(there, way, in).error == all_well);
+      REQUIRE(try_copy(back, way, in).error == all_well);
+      in.sync();
+      CHECK(std::memcmp(dst.at(0), src.at(0), src.size()) == 0);
+    }
   }
 }

@@ -3,7 +3,8 @@
 // what the real driver leaves undefined. It has two devices.
 //
 // STAND_IN_DRIVER names the driver that it plays:
-//   12.0, 12.8, 13.0   that version (13.0 by default); 11.8 is too old for cbx
+//   12.0, 12.8, 13.0   that version (13.0 by default); 11.8 is too old for cbx, and 12.0 has
+//                      no stream memory operations
 //   12.0-no-kernels    any version with this suffix cannot load kernel images
 //   stub               the toolkit's link-time stub
 //   no-device          a driver with no GPU

@@ -65,7 +65,7 @@ void memcpy_async(CUdeviceptr dst, CUdeviceptr src, std::size_t size, CUstream i
   }
   submit(to, {operation::copy, copy});
   if (!to->capturing && waits) {
-    wait_for(tail_of(to));
+    block_on(tail_of(to));
   }
 }
 
@@ -129,7 +129,7 @@ void memcpy_batch(CUdeviceptr* dsts, CUdeviceptr* srcs, std::size_t* sizes, std:
                 }
               }});
   if (waits) {
-    wait_for(tail_of(to));
+    block_on(tail_of(to));
   }
 }
 

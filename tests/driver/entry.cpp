@@ -36,6 +36,7 @@ void play(driver_state& state, std::string_view name) {
     state.init_result = CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
   } else if (name.size() >= 4 && name[2] == '.') {
     state.version = ((name[0] - '0') * 10 + name[1] - '0') * 1000 + (name[3] - '0') * 10;
+    state.stream_flags = name != "12.0";
     state.loads_kernels = !name.ends_with("-no-kernels");
   } else {
     violation("STAND_IN_DRIVER names no driver that the stand-in plays");

@@ -1,5 +1,6 @@
-// The stand-in's one thread. It runs an operation only once someone waits for it, or once it is
-// old: the real driver makes progress unasked too.
+// The stand-in's thread for stream work, and its one thread for all host functions. An operation
+// runs only once someone waits for it, or once it is old: the real driver makes progress unasked
+// too.
 #include <algorithm>
 #include <thread>
 
@@ -12,11 +13,16 @@ using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
 
 constexpr auto longest_delay = 50ms;
-constexpr auto gate_interval = 1ms;
+// A stream that waits for a flag polls it, less often the longer nothing moves.
+constexpr auto shortest_poll = 20us;
+constexpr auto longest_poll = 1ms;
 // Enough that a caller who only glances at an event finds it unfinished.
 constexpr unsigned polls_before_progress = 16;
 // Like the real driver, which blocks a caller whose stream holds about this many launches.
 constexpr std::uint64_t queue_depth = 1024;
+
+// This limit was measured only on a driver that has stream memory operations.
+constexpr unsigned most_host_functions = 56;
 
 bool reached(const point& target) { return !target.in || target.in->completed >= target.count; }
 
@@ -24,6 +30,7 @@ class executor {
  public:
   executor() {
     std::thread([this] { run(); }).detach();
+    std::thread([this] { run_host_functions(); }).detach();
   }
 
   void notice_work() {
@@ -53,7 +60,34 @@ class executor {
     lock.release();
   }
 
+  void block_on(const point& target) {
+    ++blocked_;
+    wait_for(target);
+    --blocked_;
+    progress_.notify_all();
+  }
+
+  void wait_until_none_is_blocked() {
+    std::unique_lock lock(driver().mutex, std::adopt_lock);
+    progress_.wait(lock, [&] { return blocked_ == 0; });
+    lock.release();
+  }
+
  private:
+  [[noreturn]] void run_host_functions() {
+    std::unique_lock lock(driver().mutex);
+    this_thread().is_executor = true;
+    this_thread().inside_driver = true;
+    for (;; host_functions_.pop_front()) {
+      host_wake_.wait(lock, [&] { return !host_functions_.empty(); });
+      operation& first = *host_functions_.front();
+      run_unlocked(first.work, lock);
+      first.work = nullptr;
+      rescan_ = true;
+      wake_.notify_one();
+    }
+  }
+
   [[noreturn]] void run() {
     std::unique_lock lock(driver().mutex);
     this_thread().is_executor = true;
@@ -70,6 +104,7 @@ class executor {
         const std::shared_ptr<stream> next = busy[i];
         if (is_due(*next)) {
           step(*next, lock);
+          last_step_ = clock::now();
           rescan_ = true;
         }
         if (next->queue.empty()) {
@@ -83,14 +118,19 @@ class executor {
       if (idle_) {
         wake_.wait(lock);
       } else {
-        wake_.wait_for(lock, gated_ ? gate_interval : longest_delay / 4);
+        wake_.wait_for(lock, gated_ ? std::clamp<clock::duration>((clock::now() - last_step_) / 4,
+                                                                  shortest_poll, longest_poll)
+                                    : clock::duration(longest_delay / 4));
       }
       idle_ = false;
     }
   }
 
   bool is_due(stream& next) {
-    const operation& first = next.queue.front();
+    operation& first = next.queue.front();
+    if (first.started) {
+      return !first.work;
+    }
     if (next.owner->fault != CUDA_SUCCESS) {
       return true;
     }
@@ -107,13 +147,18 @@ class executor {
       gated_ = true;
       return false;
     }
-    return true;
+    if (first.kind == operation::host_function) {
+      first.started = true;
+      host_functions_.push_back(&first);
+      host_wake_.notify_one();
+    }
+    return !first.started;
   }
 
   void step(stream& next, std::unique_lock<std::mutex>& lock) {
     const operation& first = next.queue.front();
     if (first.work && next.owner->fault == CUDA_SUCCESS) {
-      if (driver().hide_device_memory && first.kind != operation::host_function) {
+      if (driver().hide_device_memory) {
         expose_device_memory(first.kind == operation::kernel ? next.owner : nullptr);
       }
       run_unlocked(first.work, lock);
@@ -121,6 +166,7 @@ class executor {
         hide_device_memory();
       }
     }
+    next.host_functions -= first.kind == operation::host_function ? 1 : 0;
     next.queue.pop_front();
     if (goals_.erase({&next, ++next.completed}) != 0) {
       progress_.notify_all();
@@ -139,6 +185,10 @@ class executor {
   std::condition_variable progress_;
   std::set<std::pair<const stream*, std::uint64_t>> goals_;
   std::deque<std::function<void()>> unordered_;
+  std::condition_variable host_wake_;
+  std::deque<operation*> host_functions_;
+  clock::time_point last_step_;
+  unsigned blocked_ = 0;
   bool idle_ = false;
   bool rescan_ = false;
   bool gated_ = false;
@@ -153,7 +203,11 @@ executor& the_executor() {
 
 void enqueue(const std::shared_ptr<stream>& to, operation next) {
   if (to->queued - to->completed >= queue_depth) {
-    wait_for({to, to->queued - queue_depth / 2});
+    block_on({to, to->queued - queue_depth / 2});
+  }
+  if (next.kind == operation::host_function && ++to->host_functions > most_host_functions &&
+      driver().stream_flags) {
+    block_on({to, to->completed + 1});
   }
   auto& busy = driver().busy;
   if (std::find(busy.begin(), busy.end(), to) == busy.end()) {
@@ -183,6 +237,14 @@ void wait_for(const point& target) {
     the_executor().wait_for(point(target));
   }
 }
+
+void block_on(const point& target) {
+  if (!reached(target)) {
+    the_executor().block_on(point(target));
+  }
+}
+
+void wait_until_none_is_blocked() { the_executor().wait_until_none_is_blocked(); }
 
 void wait_for_device(int device) {
   std::vector<point> tails;

@@ -1,4 +1,6 @@
 // Capture, graphs and user objects.
+#include <sys/mman.h>
+
 #include <utility>
 
 #include "driver/entry.hpp"
@@ -114,6 +116,10 @@ void graph_launch(CUgraphExec handle, CUstream in) {
   const std::shared_ptr<executable> launched = tables().executables.at(handle);
   const std::shared_ptr<stream> to = stream_of(in);
   check_not_capturing(*to);
+  for (const allocation& memory : launched->contents->allocations) {
+    mprotect(bytes_at(memory.begin), memory.size, PROT_READ | PROT_WRITE);
+    driver().allocations.emplace(memory.begin, memory);
+  }
   submit(to, {.after = {launched->last_launch}});
   for (const operation& node : launched->contents->nodes) {
     submit(to, node);

@@ -62,6 +62,7 @@ CUdeviceptr allocate(allocation made) {
 }
 
 CUdeviceptr allocate_in_context(allocation::kind_type kind, std::size_t size) {
+  wait_until_none_is_blocked();
   context* owner = &current_context();
   check_other_captures();
   if (owner->green) {
@@ -108,7 +109,12 @@ void free_host(void* at) {
   release(*memory);
 }
 
+bool is_writable(CUdeviceptr at) {
+  return madvise(bytes_at(at / page_size() * page_size()), 1, MADV_POPULATE_WRITE) == 0;
+}
+
 void host_register(void* at, std::size_t size, unsigned flags) {
+  wait_until_none_is_blocked();
   context& owner = current_context();
   check_other_captures();
   const auto begin = reinterpret_cast<CUdeviceptr>(at);
@@ -116,6 +122,7 @@ void host_register(void* at, std::size_t size, unsigned flags) {
   require(!overlaps_allocation(begin, size), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
   allocation made{allocation::registered, begin, size, &owner, owner.device, begin};
   made.read_only = (flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0;
+  require(made.read_only || is_writable(begin));
   if (driver().alias_registrations) {
     const std::size_t offset = begin % page_size();
     void* alias = mremap(bytes_at(begin - offset), 0, offset + size, MREMAP_MAYMOVE);
@@ -158,8 +165,16 @@ void pool_trim(CUmemoryPool handle, std::size_t /*kept*/) { driver().pools.at(ha
 
 void pool_destroy(CUmemoryPool handle) { driver().pools.remove(handle); }
 
-// The real driver captures these two as memory nodes, which the stand-in does not have.
+// Under capture the memory has only its addresses until the graph first runs. It is never freed
+// by a graph: the stand-in has no nodes for that.
 void pool_alloc(CUdeviceptr* at, std::size_t size, CUmemoryPool handle, CUstream in) {
+  if (stream_of(in)->capturing) {
+    allocation later{.kind = allocation::pooled, .size = size, .from_pool = handle};
+    later.pages = map_pages(size, PROT_NONE);
+    *at = later.begin = later.on_device = reinterpret_cast<CUdeviceptr>(later.pages.get());
+    stream_of(in)->capturing->recorded->allocations.push_back(later);
+    return;
+  }
   check_not_capturing(*stream_of(in));
   *at = allocate({.kind = allocation::pooled,
                   .size = size,

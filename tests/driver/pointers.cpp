@@ -37,7 +37,8 @@ void answer(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
   const allocation* found = allocation_at(at);
   const allocation& memory = found != nullptr ? *found : pageable;
   const bool reachable = found != nullptr && is_reachable(memory);
-  const unsigned type = memory.on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  const unsigned type =
+      memory.on_host() || memory.in_host_memory ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   const unsigned access = memory.read_only ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ
                                            : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
   switch (attribute) {
@@ -52,6 +53,9 @@ void answer(void* slot, CUpointer_attribute attribute, CUdeviceptr at) {
       return put_range(slot, attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE, at, found);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
       return put<CUdeviceptr>(slot, reachable ? memory.on_device + (at - memory.begin) : 0);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return put<CUdeviceptr>(slot,
+                              memory.kind != allocation::mapped || memory.granted_to_host ? at : 0);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       return put(slot, memory.ordinal);
     case CU_POINTER_ATTRIBUTE_CONTEXT:

@@ -75,7 +75,7 @@ void copy_rows(const operand& dst, operand src, const extent& size, CUstream in,
   submit(to,
          {.kind = operation::copy, .work = [=] { move_rows(dst, src, size); }, .keeps = staged});
   if (waits && !to->capturing) {
-    wait_for(tail_of(to));
+    block_on(tail_of(to));
   }
 }
 

@@ -55,7 +55,7 @@ struct point {
 };
 
 struct operation {
-  enum kind_type { marker, copy, kernel, host_function };
+  enum kind_type { marker, copy, kernel, host_function, flags };
 
   kind_type kind = marker;
   std::function<void()> work = {};  // runs without the lock
@@ -63,11 +63,36 @@ struct operation {
   std::vector<point> after = {};
   std::shared_ptr<void> keeps = {};  // dropped under the lock, once the work is done
   std::chrono::steady_clock::time_point queued = {};
+  bool started = false;  // for a host function, on their own thread
+};
+
+struct allocation {
+  enum kind_type { device, pooled, mapped, managed, pinned, registered };
+
+  kind_type kind = device;
+  CUdeviceptr begin = 0;
+  std::size_t size = 0;
+  context* owner = nullptr;  // null for pooled and mapped memory
+  int ordinal = 0;
+  CUdeviceptr on_device = 0;
+  CUmemoryPool from_pool = nullptr;
+  bool read_only = false;
+  bool sync_memops = false;
+  bool in_host_memory = false;  // these two for mapped memory
+  bool granted_to_host = false;
+  std::set<int> granted = {};        // the devices with access to mapped memory
+  std::shared_ptr<void> pages = {};  // what the bytes live in
+
+  [[nodiscard]] CUdeviceptr end() const { return begin + size; }
+  [[nodiscard]] bool on_host() const {
+    return kind == pinned || kind == registered || granted_to_host;
+  }
 };
 
 struct graph {
   std::vector<operation> nodes;  // in the order of capture, which respects every dependency
   std::vector<std::shared_ptr<void>> user_objects;
+  std::vector<allocation> allocations;  // made when it is launched
 };
 
 struct capture {
@@ -90,6 +115,7 @@ struct stream {
   std::uint64_t completed = 0;
   std::uint64_t wanted = 0;  // how far someone is waiting for it to get
   unsigned polls = 0;
+  unsigned host_functions = 0;  // in the queue
   std::shared_ptr<capture> capturing;
 };
 
@@ -105,25 +131,6 @@ struct module {
 
 struct pool {
   int device = 0;
-};
-
-struct allocation {
-  enum kind_type { device, pooled, mapped, managed, pinned, registered };
-
-  kind_type kind = device;
-  CUdeviceptr begin = 0;
-  std::size_t size = 0;
-  context* owner = nullptr;  // null for pooled and mapped memory
-  int ordinal = 0;
-  CUdeviceptr on_device = 0;
-  CUmemoryPool from_pool = nullptr;
-  bool read_only = false;
-  bool sync_memops = false;
-  std::set<int> granted = {};        // the devices with access to mapped memory
-  std::shared_ptr<void> pages = {};  // what the bytes live in
-
-  [[nodiscard]] CUdeviceptr end() const { return begin + size; }
-  [[nodiscard]] bool on_host() const { return kind == pinned || kind == registered; }
 };
 
 template <class Handle, class Object>
@@ -162,6 +169,7 @@ struct driver_state {
   bool loads_kernels = true;
   bool initialised = false;
   bool device_is_full = false;
+  bool stream_flags = true;
   bool alias_registrations = false;
   bool hide_device_memory = false;
 
@@ -229,6 +237,9 @@ inline point tail_of(const std::shared_ptr<stream>& of) { return {of, of->queued
 bool poll(const point& target);
 void wait_for(const point& target);
 void wait_for_device(int device);
+// The same inside a copy or a launch. Meanwhile the driver can create nothing.
+void block_on(const point& target);
+void wait_until_none_is_blocked();
 
 // memory.cpp
 inline std::byte* bytes_at(CUdeviceptr at) { return reinterpret_cast<std::byte*>(at); }

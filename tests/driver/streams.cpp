@@ -1,5 +1,6 @@
 // Streams, events and host functions.
 #include <atomic>
+#include <utility>
 
 #include "driver/entry.hpp"
 
@@ -27,6 +28,7 @@ void add_implicit_order(const stream& to, operation& next) {
 }
 
 void stream_create(CUstream* handle, unsigned flags) {
+  wait_until_none_is_blocked();
   *handle = driver().streams.add(make_stream(current_context(), flags != CU_STREAM_NON_BLOCKING));
 }
 
@@ -100,7 +102,29 @@ void wait_value(CUstream handle, CUdeviceptr at, cuuint32_t value, unsigned flag
          }});
 }
 
+std::atomic_ref<cuuint32_t> flag_at(CUdeviceptr at) {
+  return std::atomic_ref(*reinterpret_cast<cuuint32_t*>(at));
+}
+
+// A batch is one entry of the queue. Its writes come before its one wait.
+void batch_mem_op(CUstream handle, unsigned count, CUstreamBatchMemOpParams* list, unsigned flags) {
+  require(driver().stream_flags, CUDA_ERROR_NOT_SUPPORTED);
+  require(flags == 0 &&
+          (count == 1 || (count == 2 && list[0].operation == CU_STREAM_MEM_OP_WRITE_VALUE_32)));
+  const auto wait = list[count - 1].waitValue;
+  require(wait.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 &&
+          wait.flags == CU_STREAM_WAIT_VALUE_GEQ);
+  const auto ready = [wait, write = list[0].writeValue, writes = count == 2]() mutable {
+    if (std::exchange(writes, false)) {
+      flag_at(write.address) = write.value;
+    }
+    return static_cast<std::int32_t>(flag_at(wait.address) - wait.value) >= 0;
+  };
+  submit(stream_of(handle), {.kind = operation::flags, .ready = ready});
+}
+
 void create_event(CUevent* handle, unsigned /*flags*/) {
+  wait_until_none_is_blocked();
   *handle = driver().events.add(std::make_shared<event>(event{&current_context(), {}, {}}));
 }
 
@@ -157,6 +181,7 @@ const entry_points stream_entries = {
     STAND_IN(cuStreamGetId, 12000, stream_get_id),
     STAND_IN(cuStreamWaitEvent, 3020, wait_event),
     STAND_IN(cuStreamWaitValue32, 11070, wait_value),
+    STAND_IN(cuStreamBatchMemOp, 11070, batch_mem_op),
     STAND_IN(cuLaunchHostFunc, 10000, launch_host_function),
     STAND_IN(cuEventCreate, 2000, create_event),
     STAND_IN(cuEventDestroy, 4000, destroy_event),

@@ -32,10 +32,16 @@ void free_reservation(CUdeviceptr at, std::size_t size) {
   reserved_pages().erase(at);
 }
 
-// The handle is the device's number, plus one.
+// A handle is the device's number plus one, or this.
+constexpr CUmemGenericAllocationHandle on_host = 100;
+
 void physical_create(CUmemGenericAllocationHandle* handle, std::size_t size,
                      const CUmemAllocationProp* properties, unsigned long long /*flags*/) {
-  require(size % granularity == 0 && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+  require(size % granularity == 0);
+  if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+    *handle = on_host;
+    return;
+  }
   check_device(properties->location.id);
   *handle = static_cast<CUmemGenericAllocationHandle>(properties->location.id) + 1;
 }
@@ -45,8 +51,13 @@ void physical_release(CUmemGenericAllocationHandle handle) { require(handle != 0
 void map(CUdeviceptr at, std::size_t size, std::size_t /*offset*/,
          CUmemGenericAllocationHandle handle, unsigned long long /*flags*/) {
   require(size % granularity == 0 && !overlaps_allocation(at, size));
-  driver().allocations[at] = {allocation::mapped,           at, size, nullptr,
-                              static_cast<int>(handle - 1), at};
+  driver().allocations[at] = {allocation::mapped,
+                              at,
+                              size,
+                              nullptr,
+                              handle != on_host ? static_cast<int>(handle - 1) : 0,
+                              at};
+  driver().allocations[at].in_host_memory = handle == on_host;
 }
 
 void set_access(CUdeviceptr at, std::size_t size, const CUmemAccessDesc* access,
@@ -55,7 +66,11 @@ void set_access(CUdeviceptr at, std::size_t size, const CUmemAccessDesc* access,
   for (CUdeviceptr next = at; next < at + size;) {
     allocation* mapping = allocation_at(next);
     require(mapping != nullptr && mapping->kind == allocation::mapped);
-    mapping->granted.insert(access->location.id);
+    if (access->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+      mapping->granted.insert(access->location.id);
+    } else {
+      mapping->granted_to_host = true;
+    }
     next = mapping->end();
   }
   mprotect(bytes_at(at), size, driver().hide_device_memory ? PROT_NONE : PROT_READ | PROT_WRITE);

@@ -101,3 +101,30 @@ TEST_CASE("ten million chunks run under a memory cap", "[.][ten_million]") {
     CHECK(counters().staging_bytes <= 16 * mib);
   }
 }
+
+TEST_CASE("checking a view takes memory for its description, or is refused at once") {
+  constexpr std::size_t side = 4096;
+  const block device(memory::device, 2 * side * side);
+  const stream in;
+  const cbx_options options = how{.flags = CBX_FLAG_CHECK}.options();
+  const auto explain = [&](const cbx_view& dst, const cbx_view& src) {
+    heap::cap_growth(mib);
+    const cbx_status status =
+        cbx_copy_strided_explain(&dst, &src, 1, &options, in, nullptr, 0, nullptr);
+    heap::lift_cap();
+    return status;
+  };
+  // Loads the kernels.
+  REQUIRE_OK(cbx_warm_up(in));
+  const cbx_view rows{device.at(0), 1, 2, {side, side}, {side, 1}};
+  CHECK(explain(rows, {device.at(side * side), 1, 2, {side, side}, {1, side}}) == CBX_OK);
+  CHECK(explain(rows, {device.at(side * side - 1), 1, 2, {side, side}, {1, side}}) ==
+        CBX_ERROR_INVALID_ARGUMENT);
+  CHECK_THAT(cbx_last_error(), contains("overlaps"));
+
+  const cbx_view even{device.at(0), 1, 1, {side * side}, {2}};
+  CHECK(explain(even, {device.at(1), 1, 1, {side * side}, {2}}) == CBX_ERROR_UNSUPPORTED);
+  CHECK_THAT(cbx_last_error(), contains("view 0") && contains("CBX_FLAG_CHECK"));
+  const cbx_view first_half{device.at(0), 1, 1, {side * side / 2}, {2}};
+  CHECK(explain(first_half, {device.at(side * side), 1, 1, {side * side / 2}, {2}}) == CBX_OK);
+}

@@ -9,7 +9,7 @@ target_link_libraries(cbx_unit_main PUBLIC cbx_catch)
 
 # Free of Catch2, so that plain programs can use it too.
 add_library(cbx_fixture STATIC
-  block.cpp buffer.cpp cleanup.cpp context.cpp copy_list.cpp cuda.cpp graph.cpp stream.cpp target.cpp)
+  block.cpp buffer.cpp cleanup.cpp context.cpp copy_list.cpp cuda.cpp graph.cpp stalls.cpp stream.cpp target.cpp)
 target_compile_options(cbx_fixture PRIVATE -O1)
 # Its loops touch every byte of every buffer, and only from the thread that owns it.
 set_source_files_properties(buffer.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")

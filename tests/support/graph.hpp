@@ -37,4 +37,8 @@ class executable {
   cleanup cleanup_;
 };
 
+// Captures what `body` queues as the body of a conditional node, and launches that graph. Only on a
+// GPU, with CUDA 12.4 or later.
+void run_as_conditional_body(const stream& in, const std::function<void()>& body);
+
 }  // namespace cbx::test

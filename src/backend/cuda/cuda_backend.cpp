@@ -199,6 +199,10 @@ class cuda_backend final : public backend {
                               ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     caps.multiprocessors = ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     caps.inline_arguments = caps.compute_capability >= 70;
+    // The attribute for 32-bit operations is obsolete, and this one implies it.
+    caps.stream_flags = ask(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) != 0 &&
+                        ask(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED) != 0;
+    caps.memory_pools = ask(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0;
     caps.managed_memory = ask(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) != 0;
     caps.concurrent_managed_access = ask(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0;
     caps.pageable_access = ask(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0;

@@ -64,6 +64,8 @@ class cuda_context final : public context {
   bool try_copy_plane(const plane& bytes, cbx_stream stream) override;
   void copy_batch(chunk_span entries, cbx_stream stream) override;
   void call_on_host(host_function function, void* data, cbx_stream stream) override;
+  void write_and_wait(flag_value written, flag_value awaited, cbx_stream stream) override;
+  void warm_up() override;
 
   const std::string& load(const kernel_image& image) override { return module_of(image).problem; }
   void launch(const kernel& which, const launch_grid& grid, const void* argument,
@@ -85,6 +87,7 @@ class cuda_context final : public context {
   const module& module_of(const kernel_image& image);
 
   CUmemoryPool pool();
+  cbx_event idle_event();
 
   const driver& api_;
   CUcontext handle_;
@@ -93,6 +96,8 @@ class cuda_context final : public context {
   std::atomic<const module*> modules_{nullptr};  // only grows, so it is read without a lock
   std::mutex making_pool_;
   std::atomic<CUmemoryPool> pool_{nullptr};
+  std::mutex asking_if_idle_;  // guards the event
+  cbx_event idle_event_ = nullptr;
 };
 
 }  // namespace cbx::impl::cuda

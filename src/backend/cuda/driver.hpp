@@ -70,6 +70,7 @@ namespace cbx::impl::cuda {
   X(memcpy_async, cuMemcpyAsync, 4000)                               \
   X(memcpy_2d_async, cuMemcpy2DAsync, 3020)                          \
   X(launch_host_func, cuLaunchHostFunc, 10000)                       \
+  X(stream_batch_mem_op, cuStreamBatchMemOp, 11070)                  \
   X(module_load_data, cuModuleLoadData, 2000)                        \
   X(module_unload, cuModuleUnload, 2000)                             \
   X(module_get_function, cuModuleGetFunction, 2000)                  \

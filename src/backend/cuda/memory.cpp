@@ -29,15 +29,24 @@ std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
       std::array{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE});
 }
 
+region with_bounds(region like, address begin, std::size_t size) {
+  like.begin = begin;
+  like.end = begin + size;
+  like.continues = false;
+  return like;
+}
+
 }  // namespace
 
 [[gnu::hot]] region ask_about(const driver& api, address at, int device) {
-  const auto [type, managed, begin, size, device_pointer, ordinal, owner, pool] = attributes_of(
-      api, at,
-      std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                 CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-                 CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                 CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE});
+  const auto [type, managed, begin, size, device_pointer, ordinal, owner, pool, access] =
+      attributes_of(
+          api, at,
+          std::array{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                     CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                     CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                     CU_POINTER_ATTRIBUTE_ACCESS_FLAGS});
   if (type == 0) {
     return {.kind = size != 0 ? space::unknown : space::pageable};
   }
@@ -61,9 +70,13 @@ std::array<std::uint64_t, 2> mapping_of(const driver& api, address at) {
       found.end = std::min<address>(found.end, mapping + mapping_size);
     }
   }
-  if (found.reachable && found.kind == space::device && found.device != device) {
-    const auto [access] = attributes_of(api, at, std::array{CU_POINTER_ATTRIBUTE_ACCESS_FLAGS});
-    found.reachable = access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+  if (found.kind == space::pinned && owner == 0) {
+    found.gpu_only = attributes_of(api, at, std::array{CU_POINTER_ATTRIBUTE_HOST_POINTER})[0] == 0;
+  }
+  if (found.kind == space::device && found.device != device) {
+    found.reachable = found.reachable && access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+  } else {
+    found.read_only = managed == 0 && access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ;
   }
   if (at - found.begin >= found.end - found.begin) {
     fail(CBX_ERROR_DRIVER, "the driver places {:#x} in the range {:#x} + {}, which lacks it", at,
@@ -93,13 +106,13 @@ region cuda_context::next_region(address at, region& mapping) {
         api_, at,
         std::array{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE});
     if (at - begin < size && begin >= mapping.begin && size <= mapping.end - begin) {
-      return {begin, begin + size, mapping.kind, mapping.reachable, false, mapping.device};
+      return with_bounds(mapping, begin, size);
     }
   }
   const region found = region_at(at);
   if (found.kind == space::device) {
     const auto [begin, size] = mapping_of(api_, at);
-    mapping = {begin, begin + size, found.kind, found.reachable, false, found.device};
+    mapping = with_bounds(found, begin, size);
   }
   return found;
 }
@@ -141,9 +154,14 @@ address cuda_context::device_address_of(void* pinned) {
 
 void cuda_context::register_host(void* memory, std::size_t size) {
   const relaxed_capture relaxed(api_);
-  api_.check(api_.mem_host_register(memory, size,
-                                    CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
-             "cuMemHostRegister");
+  constexpr unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
+  CUresult result = api_.mem_host_register(memory, size, flags);
+  // This is also the answer for memory that the process may only read.
+  if (result == CUDA_ERROR_INVALID_VALUE &&
+      api_.mem_host_register(memory, size, flags | CU_MEMHOSTREGISTER_READ_ONLY) == CUDA_SUCCESS) {
+    result = CUDA_SUCCESS;
+  }
+  api_.check(result, "cuMemHostRegister");
 }
 
 void cuda_context::unregister_host(void* memory) {

@@ -62,18 +62,27 @@ bool cuda_context::is_idle(cbx_stream stream) {
   }
   // A blocking stream also waits for the legacy stream, which a query does not see and a new event
   // does. Asking the legacy stream itself would invalidate any capture in a blocking stream.
-  const auto destroy = [this](cbx_event event) {
-    const relaxed_capture relaxed(api_, std::nothrow);
-    api_.event_destroy(as_event(event));
-  };
-  const std::unique_ptr<void, decltype(destroy)> event(create_event(), destroy);
-  record_event(event.get(), stream);
+  const std::scoped_lock lock(asking_if_idle_);
+  record_event(idle_event(), stream);
   for (unsigned asked = 0; asked < tuning::idle_event_queries; ++asked) {
-    if (event_done(event.get())) {
+    if (event_done(idle_event_)) {
       return true;
     }
   }
   return false;
+}
+
+cbx_event cuda_context::idle_event() {
+  return idle_event_ = idle_event_ != nullptr ? idle_event_ : create_event();
+}
+
+void cuda_context::warm_up() {
+  const relaxed_capture relaxed(api_);
+  if (caps().memory_pools) {
+    pool();
+  }
+  const std::scoped_lock lock(asking_if_idle_);
+  idle_event();
 }
 
 void cuda_context::sync_stream(cbx_stream stream) {
@@ -206,6 +215,21 @@ void cuda_context::copy_batch(chunk_span entries, cbx_stream stream) {
 
 void cuda_context::call_on_host(host_function function, void* data, cbx_stream stream) {
   api_.check(api_.launch_host_func(as_stream(stream), function, data), "cuLaunchHostFunc");
+}
+
+// A batch takes one entry of the stream's queue, where two calls would take two.
+void cuda_context::write_and_wait(flag_value written, flag_value awaited, cbx_stream stream) {
+  std::array<CUstreamBatchMemOpParams, 2> both{};
+  both[0].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+  both[0].writeValue.address = written.flag;
+  both[0].writeValue.value = written.value;
+  both[1].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
+  both[1].waitValue.address = awaited.flag;
+  both[1].waitValue.value = awaited.value;
+  both[1].waitValue.flags = CU_STREAM_WAIT_VALUE_GEQ;
+  const unsigned skipped = written.flag == 0 ? 1 : 0;
+  api_.check(api_.stream_batch_mem_op(as_stream(stream), 2 - skipped, &both[skipped], 0),
+             "cuStreamBatchMemOp");
 }
 
 }  // namespace cbx::impl::cuda

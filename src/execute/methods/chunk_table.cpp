@@ -44,8 +44,8 @@ void launch_uneven(queue& out, const step& work) {
   is_even(work) ? launch_even(out, work) : launch_uneven(out, work);
 }
 
-[[gnu::hot]] bool needs_no_staging(const step& work, const plan_rules& /*rules*/) {
-  return is_in_place(work);
+[[gnu::hot]] bool needs_no_staging(const step& work, const plan_rules& rules) {
+  return is_in_place(work, rules);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Chunks from host to host are copied by the CPU. The driver's own copy would wait for the stream.
+// Chunks from host to host are copied by the CPU.
 #include "execute/chunk_waves.hpp"
 #include "execute/methods.hpp"
 #include "planner/prices.hpp"
@@ -43,16 +43,12 @@ void copy_by_cpu(stream_queue& out, const step& work) {
   }
 }
 
-[[gnu::hot]] bool stays_on_host(const step& work, const plan_rules& /*rules*/) {
-  return work.host_to_host();
-}
-
 }  // namespace
 
 constinit const method cpu_chunks{.summary = "copied by the CPU",
                                   .reported = route::async,
                                   .takes = payload::chunks,
-                                  .applies = stays_on_host,
+                                  .applies = is_for_cpu,
                                   .cost = driver_cost<false>,
                                   .run = copy_by_cpu};
 

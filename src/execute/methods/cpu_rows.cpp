@@ -32,8 +32,8 @@ void copy_rows_by_cpu(stream_queue& out, const step& work) {
     return;
   }
   shape_table& table = out.workspace().row_tables[0];
-  for (table_cutter cutter(work.rows, false, out.slice_size()); !cutter.done();) {
-    cutter.cut(0, out.slice_size(), table);
+  for (table_cutter cutter(work.rows, false, out.slab_size()); !cutter.done();) {
+    cutter.cut(0, out.slab_size(), table);
     if (now) {
       const host_rows rows(table, table.bytes.data(), work.rows.indices(), 0, row_move::direct);
       out.workers().run(rows.work(), out.workers().count_for(0, rows.work().bytes));
@@ -52,7 +52,8 @@ constinit const method cpu_rows{
     .takes = payload::rows,
     .applies =
         [](const step& work, const plan_rules& rules) {
-          return work.host_to_host() || (rules.synchronous && rules.preferred == route::automatic);
+          return is_for_cpu(work, rules) ||
+                 (rules.synchronous && rules.preferred == route::automatic);
         },
     .cost = [](const step&, const plan_rules&) { return 0.0; },
     .run = copy_rows_by_cpu};

@@ -24,8 +24,8 @@ template <bool Batch>
   work.staged() ? driver_waves<Batch>(out, work).run() : out.transfer(work.chunks, Batch);
 }
 
-[[gnu::hot]] bool involves_device(const step& work, const plan_rules& /*rules*/) {
-  return !work.host_to_host();
+[[gnu::hot]] bool is_for_gpu(const step& work, const plan_rules& rules) {
+  return !is_for_cpu(work, rules);
 }
 
 }  // namespace
@@ -33,14 +33,14 @@ template <bool Batch>
 constinit const method driver_copies{.summary = "a driver copy for each",
                                      .reported = route::async,
                                      .takes = payload::chunks,
-                                     .applies = involves_device,
+                                     .applies = is_for_gpu,
                                      .cost = driver_cost<false>,
                                      .run = copy_by_driver<false>};
 
 constinit const method driver_batch{.summary = "the driver's batch call",
                                     .reported = route::batch,
                                     .takes = payload::chunks,
-                                    .applies = involves_device,
+                                    .applies = is_for_gpu,
                                     .cost = driver_cost<true>,
                                     .run = copy_by_driver<true>,
                                     .fallback = &driver_copies};
@@ -48,7 +48,7 @@ constinit const method driver_batch{.summary = "the driver's batch call",
 constinit const method run_copies{.summary = "a driver copy for each run",
                                   .reported = route::coalesce,
                                   .takes = payload::runs,
-                                  .applies = involves_device,
+                                  .applies = is_for_gpu,
                                   .cost = driver_cost<false>,
                                   .run = copy_by_driver<false>};
 

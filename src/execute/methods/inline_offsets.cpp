@@ -21,7 +21,7 @@ void launch_offsets(queue& out, const step& work) {
 }
 
 [[gnu::hot]] bool has_few_offsets(const step& work, const plan_rules& rules) {
-  return rules.inline_arguments && is_in_place(work) && work.bytes <= gib &&
+  return rules.inline_arguments && is_in_place(work, rules) && work.bytes <= gib &&
          work.count <= kernels::more_offset_arguments::capacity && offset_writer::may_take(work);
 }
 

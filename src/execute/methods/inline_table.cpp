@@ -29,7 +29,7 @@ void launch_entries(queue& out, const step& work) {
 }
 
 [[gnu::hot]] bool has_few_entries(const step& work, const plan_rules& rules) {
-  return rules.inline_arguments && is_in_place(work) &&
+  return rules.inline_arguments && is_in_place(work, rules) &&
          entries_of(work) <= kernels::more_piece_arguments::capacity;
 }
 

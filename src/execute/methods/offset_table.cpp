@@ -29,8 +29,8 @@ namespace {
   }
 }
 
-[[gnu::hot]] bool has_offsets(const step& work, const plan_rules& /*rules*/) {
-  return is_in_place(work) && offset_writer::may_take(work);
+[[gnu::hot]] bool has_offsets(const step& work, const plan_rules& rules) {
+  return is_in_place(work, rules) && offset_writer::may_take(work);
 }
 
 }  // namespace

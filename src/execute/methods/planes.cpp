@@ -7,7 +7,7 @@ namespace cbx::impl::methods {
 namespace {
 
 bool has_planes(const step& work, const plan_rules& rules) {
-  return is_in_place(work) && rules.preferred != route::batch &&
+  return !work.staged() && !work.host_to_host() && rules.preferred != route::batch &&
          rules.preferred != route::coalesce &&
          std::ranges::all_of(work.rows.patterns,
                              [](const pattern& one) { return one.plane_rows != 0; });

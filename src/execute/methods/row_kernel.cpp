@@ -72,14 +72,16 @@ void with_row_waves(stream_queue& out, const step& work, wave_user use) {
 }
 
 // With indices on the device there is no other way, even from host to host.
-constinit const method row_kernel{
-    .summary = "it finds the rows from their description",
-    .reported = route::kernel,
-    .takes = payload::rows,
-    .applies = [](const step& work,
-                  const plan_rules&) { return is_in_place(work) || work.rows.indices().on_device; },
-    .cost = row_kernel_cost,
-    .launch = launch_rows_in_place};
+constinit const method row_kernel{.summary = "it finds the rows from their description",
+                                  .reported = route::kernel,
+                                  .takes = payload::rows,
+                                  .applies =
+                                      [](const step& work, const plan_rules& rules) {
+                                        return is_in_place(work, rules) ||
+                                               work.rows.indices().on_device;
+                                      },
+                                  .cost = row_kernel_cost,
+                                  .launch = launch_rows_in_place};
 
 constinit const method staged_row_kernel{
     .summary = "through staging; it finds the rows from their description",

@@ -19,7 +19,13 @@ class scratch_waves final : public wave_source {
     return inner_.room_wanted(std::max(target, tuning::smallest_scratch_wave_bytes), most);
   }
 
+  // Tasks are ordered with the caller's stream, and not with the relay's.
+  void pack_in_stream() override { bypassed_ = true; }
+
   contents cut(std::size_t lane, const pinned_block& staging) override {
+    if (bypassed_) {
+      return inner_.cut(lane, staging);
+    }
     const pinned_block mirrored{staging.host, relay_.region_of(waves_++), staging.size};
     lanes_[lane] = {mirrored, inner_.cut(lane, mirrored)};
     return lanes_[lane].held;
@@ -36,6 +42,10 @@ class scratch_waves final : public wave_source {
   }
 
   void submit(std::size_t lane) override {
+    if (bypassed_) {
+      inner_.submit(lane);
+      return;
+    }
     const mirror& wave = lanes_[lane];
     const chunk up{pointer_to(wave.memory.device), wave.memory.host, wave.held.used};
     const std::size_t table = wave.held.table_offset;
@@ -63,6 +73,7 @@ class scratch_waves final : public wave_source {
   wave_source& inner_;
   scratch_relay& relay_;
   bool upload_;
+  bool bypassed_ = false;
   std::size_t waves_ = 0;
   std::array<mirror, tuning::waves_in_flight> lanes_{};
 };

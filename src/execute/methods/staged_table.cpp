@@ -27,8 +27,8 @@ class table_waves final : public chunk_waves {
   }
 };
 
-[[gnu::hot]] bool is_staged_for_device(const step& work, const plan_rules& /*rules*/) {
-  return work.staged() && work.crosses_bus();
+[[gnu::hot]] bool is_staged_for_device(const step& work, const plan_rules& rules) {
+  return work.staged() && !is_for_cpu(work, rules);
 }
 
 }  // namespace
