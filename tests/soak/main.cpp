@@ -11,6 +11,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "soak/disturbance.hpp"
 #include "soak/worker.hpp"
 
 using namespace cbx::test;
@@ -20,6 +21,8 @@ namespace {
 constexpr const char* usage = R"(Random copies from many threads, checked against a model.
   --chunks N       how many chunks to copy in all (1000000)
   --threads N      1 to 256, each with three streams (4)
+  --stalled N      streams that are held up again and again, beside the program's own host
+                   functions and a thread that is blocked in the driver; 0 for none of this (16)
   --seed N         (1)
   --buffer-kib N   the size of each buffer and of the staging cap, 256 to 65536 (1024))";
 
@@ -36,17 +39,22 @@ constexpr bool can_measure_memory = true;
 struct arguments {
   std::uint64_t chunks = 1'000'000;
   std::uint64_t threads = 4;
+  std::uint64_t stalled = 16;
   std::uint64_t seed = 1;
   std::uint64_t buffer_kib = 1024;
 };
 
 arguments parse(int argc, char** argv) {
   arguments given;
-  std::uint64_t* const fields[] = {&given.chunks, &given.threads, &given.seed, &given.buffer_kib};
-  const option options[] = {
-      {"chunks", required_argument, nullptr, 0}, {"threads", required_argument, nullptr, 1},
-      {"seed", required_argument, nullptr, 2},   {"buffer-kib", required_argument, nullptr, 3},
-      {"help", no_argument, nullptr, 'h'},       {}};
+  std::uint64_t* const fields[] = {&given.chunks, &given.threads, &given.seed, &given.buffer_kib,
+                                   &given.stalled};
+  const option options[] = {{"chunks", required_argument, nullptr, 0},
+                            {"threads", required_argument, nullptr, 1},
+                            {"seed", required_argument, nullptr, 2},
+                            {"buffer-kib", required_argument, nullptr, 3},
+                            {"stalled", required_argument, nullptr, 4},
+                            {"help", no_argument, nullptr, 'h'},
+                            {}};
   bool good = true;
   for (int which = 0; good && (which = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
     if (which == 'h') {
@@ -61,7 +69,7 @@ arguments parse(int argc, char** argv) {
     }
   }
   if (!good || optind != argc || given.chunks == 0 || given.threads == 0 || given.threads > 256 ||
-      given.buffer_kib < 256 || given.buffer_kib > 65536) {
+      given.stalled > 256 || given.buffer_kib < 256 || given.buffer_kib > 65536) {
     std::fprintf(stderr, "%s\n", usage);
     std::exit(2);
   }
@@ -83,8 +91,9 @@ footprint measure() {
 
 [[noreturn]] void fail(const arguments& given, const std::string& what) {
   std::printf("FAILED: %s\nto repeat: --seed %" PRIu64 " --threads %" PRIu64 " --chunks %" PRIu64
-              " --buffer-kib %" PRIu64 "\n",
-              what.c_str(), given.seed, given.threads, given.chunks, given.buffer_kib);
+              " --buffer-kib %" PRIu64 " --stalled %" PRIu64 "\n",
+              what.c_str(), given.seed, given.threads, given.chunks, given.buffer_kib,
+              given.stalled);
   std::fflush(stdout);
   _exit(EXIT_FAILURE);
 }
@@ -106,6 +115,18 @@ int main(int argc, char** argv) {
                         [&]() noexcept { footprints.push_back(measure()); });
   std::atomic<std::uint64_t> chunks = 0;
   std::atomic<std::uint64_t> calls = 0;
+  std::uint64_t disturbances = 0;
+  std::jthread disturber([&](const std::stop_token& stop) {
+    try {
+      if (given.stalled != 0 && !on_host()) {
+        for (disturbance others(given.stalled); !stop.stop_requested(); ++disturbances) {
+          others.run_once();
+        }
+      }
+    } catch (const std::exception& failure) {
+      fail(given, failure.what());
+    }
+  });
   std::vector<std::jthread> threads;
   threads.reserve(given.threads);
   for (std::uint64_t i = 0; i < given.threads; ++i) {
@@ -126,19 +147,20 @@ int main(int argc, char** argv) {
     });
   }
   threads.clear();
+  disturber = {};
 
   const footprint& warm = footprints.front();
   const footprint& last = footprints.back();
-  std::printf("%" PRIu64 " chunks in %" PRIu64 " calls, no wrong byte\n", chunks.load(),
-              calls.load());
+  std::printf("%" PRIu64 " chunks in %" PRIu64 " calls, beside %" PRIu64 " stalls, no wrong byte\n",
+              chunks.load(), calls.load(), disturbances);
   std::printf(
       "after warming up and at the end: staging %zu and %zu MiB, resident %zu and %zu MiB%s\n",
       warm.staging / mib, last.staging / mib, warm.resident / mib, last.resident / mib,
       can_measure_memory ? "" : " (not checked under a sanitizer)");
-  // Past the cap each stream may still get a slice, and so may each thread that finds its stream's
+  // Past the cap each stream may still get a slab, and so may each thread that finds its stream's
   // slices in another thread's hands.
-  const std::size_t slice_size = staging_limit / 4;
-  if (last.staging > staging_limit + given.threads * (soak_worker::stream_count + 1) * slice_size) {
+  const std::size_t slab_size = staging_limit / 4;
+  if (last.staging > staging_limit + given.threads * (soak_worker::stream_count + 1) * slab_size) {
     fail(given, "staging grew past its cap");
   }
   if (can_measure_memory &&

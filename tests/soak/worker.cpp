@@ -48,6 +48,8 @@ void soak_worker::run(std::uint64_t chunks) {
     start(next);
     if (one_in(calls_between_trims)) {
       check_cbx(cbx_trim());
+    } else if (one_in(calls_between_trims / 2)) {
+      check_cbx(cbx_warm_up(*next.in));
     }
   }
   for (slot& each : slots_) {
