@@ -59,13 +59,21 @@ void copy_rows(const operand& dst, operand src, const extent& size, CUstream in,
   const unsigned dst_type = type_of(dst, size, true);
   const unsigned src_type = type_of(src, size, false);
   const int device_sides = (dst_type == CU_MEMORYTYPE_DEVICE) + (src_type == CU_MEMORYTYPE_DEVICE);
-  const bool waits = dst_type == 0 || device_sides == 0 || (synchronous && device_sides == 1) ||
-                     (src_type == 0 && size.bytes() > driver_staging);
+  const bool stages = src_type == 0 && device_sides == 1 && size.bytes() <= driver_staging;
+  const bool waits = !stages && (dst_type == 0 || src_type == 0 || device_sides == 0 ||
+                                 (synchronous && device_sides == 1));
   if (synchronous) {
     check_not_capturing(*to);
   }
+  // As cuStreamSynchronize does, this waits for other streams only from the legacy stream.
+  if (synchronous && stages) {
+    if (is_legacy(in)) {
+      submit(to, {});
+    }
+    wait_for(tail_of(to));
+  }
   const auto staged = std::make_shared<std::vector<std::byte>>();
-  if (src_type == 0 && !waits && !to->capturing) {
+  if (stages && !to->capturing) {
     staged->resize(size.bytes());
     const operand dense{src.said, reinterpret_cast<CUdeviceptr>(staged->data()), size.width,
                         size.width * size.height};
@@ -112,7 +120,7 @@ void copy_box(const Description* given, Stream... stream) {
   copy_rows(dst, src, size, stream_for<PerThread>(stream...), sizeof...(stream) == 0);
 }
 
-// The library's own batch call, behind another default stream.
+// The library's own batch call. The per-thread form refuses a null stream too.
 template <int Version, bool PerThread, class... Failed>
 CUresult copy_batch(void* dsts, void* srcs, void* sizes, std::size_t count, void* attributes,
                     void* firsts, std::size_t attribute_count, Failed... failed, CUstream stream) {
@@ -120,8 +128,7 @@ CUresult copy_batch(void* dsts, void* srcs, void* sizes, std::size_t count, void
   cuGetProcAddress_v2("cuMemcpyBatchAsync", &found, Version, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
                       nullptr);
   return reinterpret_cast<decltype(&copy_batch<Version, PerThread, Failed...>)>(found)(
-      dsts, srcs, sizes, count, attributes, firsts, attribute_count, failed...,
-      stream_for<PerThread>(stream));
+      dsts, srcs, sizes, count, attributes, firsts, attribute_count, failed..., stream);
 }
 
 // CUDA_MEMCPY3D_BATCH_OP, which headers before 12.8 lack.
@@ -141,8 +148,7 @@ struct operation_3d {
 // Its timing has not been measured, and is that of the asynchronous calls.
 template <bool PerThread>
 void copy_3d_batch(std::size_t count, const operation_3d* all, unsigned long long flags,
-                   CUstream stream) {
-  CUstream in = stream_for<PerThread>(stream);
+                   CUstream in) {
   require(count > 0 && flags == 0 && !is_legacy(in));
   require(!stream_of(in)->capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   for (const bool checking : {true, false}) {
@@ -234,7 +240,7 @@ using exported = void();
 #define STAND_IN_EXPORT(id, symbol, per_thread, ...)                                           \
   extern "C" [[gnu::no_sanitize("address", "thread", "undefined")]] exported* resolve_##id() { \
     constexpr bool P = per_thread;                                                             \
-    return reinterpret_cast<exported*>(reinterpret_cast<void*>(&__VA_ARGS__));                 \
+    return reinterpret_cast<exported*>(&__VA_ARGS__);                                          \
   }                                                                                            \
   [[gnu::ifunc("resolve_" #id)]] void export_##id() asm(symbol);
 #define STAND_IN_EXPORTS(name, version, suffix, end, ...)                   \
