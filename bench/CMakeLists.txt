@@ -35,6 +35,14 @@ target_link_libraries(cbx_bench_rows PUBLIC cbx::cbx cbx_cuda_headers cbx_bench_
 
 add_executable(cbx-bench main.cpp)
 target_link_libraries(cbx-bench PRIVATE cbx_bench_rows CLI11::CLI11)
+
+# Lets rows include <name>.inc, the script as a string, so that cbx-bench runs wherever it is moved.
+function(cbx_embed_script name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${name}")
+  file(READ "${name}" script)
+  file(CONFIGURE OUTPUT scripts/${name}.inc CONTENT "R\"script(@script@)script\"\n" @ONLY)
+endfunction()
+target_include_directories(cbx_bench_rows PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/scripts")
 foreach(recipe IN LISTS row_recipes)
   include("${recipe}")
 endforeach()

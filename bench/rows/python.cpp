@@ -1,62 +1,18 @@
 // The Python package beside torch. from_python.py measures, in the python3 on the PATH.
-#include <dlfcn.h>
-#include <sys/wait.h>
-
-#include <array>
-#include <cstdio>
 #include <sstream>
 #include <stdexcept>
 
+#include "harness/programs.hpp"
 #include "harness/row.hpp"
 
 namespace bench {
 namespace {
 
 constexpr const char* script =
-#include "script.inc"
+#include "from_python.py.inc"
     ;
 
-constexpr int exit_skipped = 77;
-constexpr int exit_not_found = 127;
-
-std::string for_shell(const std::string& word) {
-  std::string quoted = "'";
-  for (const char letter : word) {
-    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  }
-  return quoted + "' ";
-}
-
-// The script uses this program's library and settings, whichever the package holds.
-std::string command() {
-  std::string line = "env ";
-  for (size_t index = 0; cbx_setting_name(index) != nullptr; ++index) {
-    cbx_setting setting{};
-    setting.struct_size = sizeof setting;
-    require(cbx_setting_get(cbx_setting_name(index), &setting));
-    if (setting.origin == CBX_ORIGIN_CALL) {
-      line += for_shell(text("%s=%s", setting.name, setting.value));
-    }
-  }
-  if (Dl_info library{}; dladdr(cbx_version_string(), &library) != 0) {
-    line += for_shell(text("CBX_LIBRARY=%s", library.dli_fname));
-  }
-  return line + "python3 -c " + for_shell(script);
-}
-
-// Gives the script's exit status.
-int run_script(std::string& output) {
-  // NOLINTNEXTLINE(bugprone-command-processor): every part of the line is quoted
-  FILE* pipe = popen(command().c_str(), "r");
-  if (pipe == nullptr) {
-    throw std::runtime_error("cannot start a shell for python3");
-  }
-  for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
-    output += line.data();
-  }
-  const int status = pclose(pipe);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-}
+constexpr int script_skipped = 77;
 
 void measure(session& bench, result& out) {
   if (!bench.gpu()) {
@@ -64,8 +20,8 @@ void measure(session& bench, result& out) {
     return;
   }
   std::string output;
-  const int status = run_script(output);
-  if (status == exit_skipped || status == exit_not_found) {
+  const int status = run_program({"python3", "-c", script}, output);
+  if (status == script_skipped || status == program_not_found) {
     out.skipped = output.empty() ? "there is no python3" : output.substr(0, output.find('\n'));
     return;
   }
