@@ -8,7 +8,7 @@ list(JOIN cbx_version "." cbx_version)
 project(cbx VERSION ${cbx_version} LANGUAGES C CXX
         DESCRIPTION "Many small copies between host and GPU at the speed of one")
 
-option(CBX_BUILD_TOOLS "Build cbx-info and cbx-bench" ${PROJECT_IS_TOP_LEVEL})
+option(CBX_BUILD_TOOLS "Build cbx-run, cbx-info and cbx-bench" ${PROJECT_IS_TOP_LEVEL})
 option(CBX_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(CBX_WERROR "Treat compiler warnings as errors" OFF)
 set(CBX_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")

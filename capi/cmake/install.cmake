@@ -37,7 +37,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_VENDOR "${CPACK_PACKAGE_CONTACT}")
   set(CPACK_PACKAGE_FILE_NAME "cbx-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
   set(CPACK_PACKAGE_DESCRIPTION
-    "The library, its headers, cbx-info and cbx-bench. No CUDA toolkit is needed:
+    "The library, its headers, cbx-run, cbx-info and cbx-bench. No CUDA toolkit is needed:
 cbx opens the NVIDIA driver at first use, and runs on the CPU without one.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

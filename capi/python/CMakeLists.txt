@@ -14,8 +14,16 @@ if(CBX_PREBUILT)
   add_library(cbx::cbx SHARED IMPORTED)
   set_target_properties(cbx::cbx PROPERTIES
     IMPORTED_LOCATION "${library}" INTERFACE_INCLUDE_DIRECTORIES "${root}/include")
+  # cbx-run comes along if it was built or installed with that library.
+  cmake_path(GET library PARENT_PATH folder)
+  find_file(preload libcbx_preload.so NO_CACHE NO_DEFAULT_PATH PATHS "${folder}")
+  find_file(launcher cbx-run NO_CACHE NO_DEFAULT_PATH PATHS "${folder}/../bin" "${folder}/../../bin")
 else()
   add_subdirectory("${root}" library EXCLUDE_FROM_ALL)
+  add_custom_target(with_cbx_run ALL)
+  add_dependencies(with_cbx_run cbx-run)
+  set(preload "$<TARGET_FILE:cbx_preload>")
+  set(launcher "$<TARGET_FILE:cbx-run>")
 endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -37,3 +45,9 @@ set_target_properties(_core PROPERTIES
 install(TARGETS _core LIBRARY DESTINATION cbx COMPONENT cbx_python)
 # A wheel holds no links, so the file itself takes the soname.
 install(FILES "$<TARGET_FILE:cbx::cbx>" DESTINATION cbx RENAME libcbx.so.1 COMPONENT cbx_python)
+if(preload AND launcher)
+  install(FILES "${preload}" DESTINATION cbx COMPONENT cbx_python)
+  install(PROGRAMS "${launcher}" DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT cbx_python)
+else()
+  message(WARNING "There is no cbx-run with ${CBX_PREBUILT}, so the package will lack it")
+endif()

@@ -196,6 +196,18 @@ bool parse_switch(std::string_view text) {
                       {"off|0|false|no|n|disable|disabled", "on|1|true|yes|y|enable|enabled"}) == 1;
 }
 
+std::string parse_switch_or_file(std::string_view text) {
+  text = trimmed(text);
+  if (lowered(text).ends_with(".json") || text.find('/') != std::string_view::npos) {
+    return std::string(text);
+  }
+  try {
+    return parse_switch(text) ? "on" : "off";
+  } catch (const error&) {
+    refuse("it must be on, off, or a file whose name ends in .json or has a slash");
+  }
+}
+
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> words) {
   const std::string clean = lowered(trimmed(text));
   std::string listed;

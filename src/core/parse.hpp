@@ -26,6 +26,9 @@ std::string format_size(std::uint64_t bytes);
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
 double parse_positive(std::string_view text);
 bool parse_switch(std::string_view text);
+// Returns "on", "off" or a path. A path ends in .json or has a slash, so that a misspelt switch
+// does not become a file.
+std::string parse_switch_or_file(std::string_view text);
 
 // Returns the index of the word that `text` is. An entry may list other spellings after the first:
 // "warning|warn".

@@ -163,8 +163,18 @@ constexpr std::array table{
             true,
             "What the planner weighs, in microseconds and GB/s. cbx-bench --tune measures them.",
             apply_costs},
-    setting{"CBX_LIBRARY", "", false, "The library file, for the bindings that load it.",
+    setting{"CBX_LIBRARY", "", false, "The library file, for the bindings and for cbx-run.",
             [](std::string_view text, config& /*target*/) { return std::string(trimmed(text)); }},
+    // The preload library reads these two from the environment itself.
+    setting{
+        "CBX_RUN_REPORT", "off", false,
+        "For cbx-run's library, at start: on prints a report at exit, and a file gets it as JSON.",
+        [](std::string_view text, config& /*target*/) { return parse_switch_or_file(text); }},
+    setting{"CBX_RUN_OBSERVE", "off", false,
+            "For cbx-run's library, at start: on reports, and leaves every copy to the driver.",
+            [](std::string_view text, config& /*target*/) {
+              return std::string(parse_switch(text) ? "on" : "off");
+            }},
 };
 
 }  // namespace

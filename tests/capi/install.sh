@@ -27,6 +27,7 @@ awk '/^```/ && inside { exit } inside { print } /^```c$/ { inside = 1 }' "$root/
 
 if [[ $2 == ON ]]; then
   [[ $(moved/bin/cbx-info --version) == "$(pkg-config --modversion cbx)" ]] || fail "versions differ"
+  moved/bin/cbx-run grep -q "moved/.*/libcbx_preload.so" /proc/self/maps
   mkdir copied
   cp moved/bin/cbx-bench "$libdir/libcbx.so.1" copied
   moved/bin/cbx-bench --copy 'up-pageable 256 64'

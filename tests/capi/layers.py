@@ -25,6 +25,9 @@ def problems(src: Path) -> list[str]:
         # Rings move no chunks, so they stand on the back end alone.
         if own == "ring":
             allowed = ["core", "backend", "ring"]
+        # The preload library reaches the engine through the public API alone.
+        if own == "preload":
+            allowed = ["core", "preload"]
         found += [
             f"{name} includes {other}, which is not below it"
             for other in included

@@ -16,6 +16,7 @@ for prefix in "$work/deb/usr" "$work"/cbx-*; do
   "$prefix/bin/cbx-info" >info
   grep -q 'route kernel *works' info || fail "the kernel route is off: $(<info)"
   "$prefix/bin/cbx-bench" --copy 'up-pageable,down-pinned 256 64'
+  "$prefix/bin/cbx-run" grep -q libcbx_preload.so /proc/self/maps
   for part in cbx.pc cbx_fortran/fpm.toml cbx_julia/Project.toml; do
     [[ -n $(find "$prefix" -path "*/$part") ]] || fail "the package lacks $part"
   done

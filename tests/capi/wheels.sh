@@ -11,6 +11,7 @@ install_and_run() {
   pip install --target "$@"
   cp "$root/docs/examples/python_numpy.py" "$1"
   python3 "$1/python_numpy.py"
+  "$1/bin/cbx-run" grep -q "$1/cbx/libcbx_preload.so" /proc/self/maps
 }
 
 rm -f "$1"/cbx-*.whl
