@@ -1,0 +1,2 @@
+add_dependencies(cbx-bench cbx-run)
+cbx_embed_script(unmodified.py)
