@@ -1,5 +1,7 @@
 #include "harness/calls.hpp"
 
+#include <algorithm>
+
 namespace bench {
 namespace {
 
@@ -13,6 +15,10 @@ struct call_arguments {
   cbx_options options{};
   cbx_indices indices{};
   buffer description = {};  // the list or the indices, if they are on the device
+  std::shared_ptr<std::vector<cbx_event>> events = {};
+  std::vector<cbx_view> dsts = {};  // the tensors, if they go as views
+  std::vector<cbx_view> srcs = {};
+  bool fixed = false;
 
   const cbx_chunk* device_list() const { return reinterpret_cast<cbx_chunk*>(description.get()); }
 };
@@ -23,6 +29,35 @@ buffer copy_to_device(session& bench, const std::vector<item>& items) {
   require(cbx_copy_bytes(copy.get(), items.data(), items.size() * sizeof(item), bench.stream()));
   bench.synchronize(bench.stream());
   return copy;
+}
+
+std::shared_ptr<std::vector<cbx_event>> make_events(size_t count) {
+  const auto destroy = [](std::vector<cbx_event>* all) {
+    std::ranges::for_each(*all, cbx_event_destroy);
+    delete all;
+  };
+  std::shared_ptr<std::vector<cbx_event>> made(new std::vector<cbx_event>, destroy);
+  while (made->size() < count) {
+    require(cbx_event_create(&made->emplace_back()));
+  }
+  return made;
+}
+
+// Each view has `together` of the tensors, which lie one after another.
+void describe_as_views(const std::vector<cbx_tensor_pair>& tensors, size_t together,
+                       call_arguments& made) {
+  for (size_t first = 0; first < tensors.size(); first += together) {
+    const cbx_tensor_pair& pair = tensors[first];
+    const auto view = [&](const void* data, size_t blocks, size_t stride) {
+      return cbx_view{const_cast<void*>(data),
+                      pair.block_size,
+                      2,
+                      {blocks, together},
+                      {static_cast<ptrdiff_t>(stride), static_cast<ptrdiff_t>(blocks * stride)}};
+    };
+    made.dsts.push_back(view(pair.dst, pair.dst_blocks, pair.dst_stride));
+    made.srcs.push_back(view(pair.src, pair.src_blocks, pair.src_stride));
+  }
 }
 
 call_arguments arguments_for(session& bench, const library& build, const workload& load,
@@ -53,6 +88,13 @@ call_arguments arguments_for(session& bench, const library& build, const workloa
     made.indices.dst = indices;
     made.indices.src = indices + count;
     made.indices.count = count;
+    made.events = make_events(how.events);
+    made.indices.events = how.events != 0 ? made.events->data() : nullptr;
+    made.indices.event_count = how.events;
+    made.fixed = how.fixed;
+    if (how.paired || how.fixed) {
+      describe_as_views(load.tensors(), how.paired ? 2 : 1, made);
+    }
   } else if (how.device_described) {
     made.description = copy_to_device(bench, load.chunks());
   }
@@ -66,6 +108,10 @@ cbx_status copy_directly(const call_arguments& given, const cbx_options* options
   if (load.form().kind == layout::view) {
     return build.copy_strided(load.dst_views().data(), load.src_views().data(),
                               load.dst_views().size(), options, stream);
+  }
+  if (!given.dsts.empty()) {
+    return cbx_copy_indexed_views(given.dsts.data(), given.srcs.data(), given.dsts.size(),
+                                  &given.indices, options, stream);
   }
   if (load.form().kind == layout::indexed) {
     return build.copy_indexed(load.tensors().data(), load.tensors().size(), &given.indices, options,
@@ -84,6 +130,11 @@ cbx_status create_plan(const call_arguments& given, cbx_stream stream, cbx_plan*
   if (load.form().kind == layout::view) {
     return build.plan_create_strided(load.dst_views().data(), load.src_views().data(),
                                      load.dst_views().size(), options, stream, plan);
+  }
+  if (!given.dsts.empty()) {
+    return cbx_plan_create_indexed_views(given.dsts.data(), given.srcs.data(), given.dsts.size(),
+                                         given.fixed ? &given.indices : nullptr, options, stream,
+                                         plan);
   }
   if (load.form().kind == layout::indexed) {
     return build.plan_create_indexed(load.tensors().data(), load.tensors().size(), options, stream,
@@ -120,7 +171,7 @@ queue_copy planned_call(const call_arguments& given, cbx_stream context) {
   const std::shared_ptr<cbx_plan> plan(made, given.build->plan_destroy);
   return [given, plan](cbx_report* report, cbx_stream stream) {
     const library& build = *given.build;
-    build.require(given.indices.count != 0
+    build.require(given.indices.count != 0 && !given.fixed
                       ? build.plan_launch_indexed(plan.get(), &given.indices, report, stream)
                       : build.plan_launch(plan.get(), report, stream));
   };
@@ -179,7 +230,8 @@ std::vector<contender> cbx_entries(session& bench, workload& load, const std::ve
   std::vector<contender> entries;
   for (const call& how : calls) {
     for (const library& build : bench.libraries) {
-      if (bench.gpu() || !how.graph) {
+      const bool linked_only = how.events != 0 || how.paired || how.fixed;
+      if ((bench.gpu() || !how.graph) && (build.linked() || !linked_only)) {
         entries.push_back(cbx_entry(bench, build, load, how));
       }
     }

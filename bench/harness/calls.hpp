@@ -13,6 +13,10 @@ struct call {
   bool plan = false;              // the plan is made beforehand, and only its launch is timed
   bool graph = false;             // likewise for a captured graph
   uint32_t route = CBX_ROUTE_AUTO;
+  // These are for indexed blocks, and are timed in the linked build alone.
+  size_t events = 0;
+  bool paired = false;  // each two tensors are one, of shape [2, blocks]
+  bool fixed = false;   // the plan has the indices
 };
 
 constexpr call plain_call{};

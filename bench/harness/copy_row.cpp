@@ -1,5 +1,7 @@
 #include "harness/copy_row.hpp"
 
+#include <algorithm>
+
 #include "harness/peers.hpp"
 
 namespace bench {
@@ -12,7 +14,8 @@ constexpr size_t most_bytes_beside_launch = 64 * kib;
 
 row idle_row(const shape& form, const std::vector<call>& calls, bool all_peers, judge targets) {
   const auto run = [=](session& bench, result& out) {
-    if (bench.on_host() && !bench.full && form.count * form.size > most_bytes_on_host) {
+    if (bench.on_host() && !bench.full &&
+        form.count * form.size + form.large > most_bytes_on_host) {
       out.skipped = "large, and there is no GPU (--full runs it)";
       return;
     }
@@ -31,7 +34,7 @@ void race_copy(session& bench, workload& load, const std::vector<call>& calls,
   out.count = load.chunks().size();
   out.bytes = load.bytes();
   std::vector<contender> contenders = cbx_entries(bench, load, calls);
-  if (contenders.size() < calls.size() * bench.libraries.size()) {
+  if (!bench.gpu() && std::ranges::any_of(calls, &call::graph)) {
     out.skipped = "graphs are timed on a GPU only";
   }
   if (contenders.empty()) {

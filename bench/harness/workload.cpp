@@ -29,6 +29,9 @@ size_t shuffled(size_t index, size_t count, uint64_t seed) {
 }
 
 size_t size_of(const shape& form, size_t index) {
+  if (form.large != 0 && index == form.count / 2) {
+    return form.large;
+  }
   if (form.smallest == 0) {
     return form.size;
   }
@@ -63,7 +66,7 @@ class workload::slots {
     in_order_ = dense || form.kind == layout::view || form.count == 1;
     pitch_ = slot_size(form, form.size) * (form.kind == layout::view ? 2 : 1);
     pitch_ = dense ? form.size : given != 0 ? given : pitch_;
-    if (form.smallest == 0) {
+    if (form.smallest == 0 && form.large == 0) {
       span_ = form.tensors * in_tensor() * pitch_;
     } else {
       offsets_.resize(in_tensor());
@@ -110,6 +113,7 @@ std::string shape::name() const {
   words += kind == layout::indexed ? text("%zu x ", tensors) : "";
   words += text("%zu x ", count / tensors);
   words += (smallest != 0 ? size_text(smallest) + " to " : "") + size_text(size);
+  words += large != 0 ? ", one of " + size_text(large) : "";
   words += host_pitch != 0 ? " host pitch " + size_text(host_pitch) : "";
   words += device_pitch != 0 ? " device pitch " + size_text(device_pitch) : "";
   return words + (dense ? " dense" : "") + (odd ? " odd addresses" : "") +

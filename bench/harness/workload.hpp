@@ -36,6 +36,7 @@ struct shape {
   layout kind = layout::list;
   size_t tensors = 1;       // that share the `count` indexed blocks equally
   size_t smallest = 0;      // if set, sizes are log-uniform from this to `size`
+  size_t large = 0;         // if set, the size of the middle chunk
   size_t host_pitch = 0;    // if set, the distance from one slot or row to the next on the host
   size_t device_pitch = 0;  // and on the device
   bool dense = false;       // on the host the chunks touch, in order

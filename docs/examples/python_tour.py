@@ -16,6 +16,15 @@ cbx.synchronize()  # a pinned destination is filled in stream order
 
 assert np.asarray(spill)[:, 0].tolist() == [2, 0, 0]
 
+inputs[0][:] = 5
+plan.launch()
+
+halo = cbx.IndexedPlan(spill, batch, src_indices=[7, 0, 99])
+halo.launch()
+
+cbx.synchronize()
+assert np.asarray(spill)[:, 0].tolist() == [2, 5, 0]
+
 x, y = np.arange(8.0), np.empty(8)
 with cbx.Mapping([(x, "to"), (y, "from")]) as mapping:
     device_x, device_y = mapping.arrays

@@ -139,8 +139,11 @@ void resolve_indices(const cbx_indices& indices, bool keep, pattern_set& tensors
   result.dst_on_host = resolve(result.lists.dst, role::dst, "indices: dst");
   result.src_on_host = resolve(result.lists.src, role::src, "indices: src");
   for (pattern& one : tensors.patterns) {
-    if (__builtin_mul_overflow(count, tensors.block_rows(one), &one.form.rows)) {
-      item{tensors.noun(), one.owner}.refuse("the size of {} of its blocks overflows", count);
+    one.form.rows = count;
+    for (const kernels::axis& inner : std::span(tensors.axes_of(one), one.form.inner_axes)) {
+      if (__builtin_mul_overflow(one.form.rows, inner.extent, &one.form.rows)) {
+        item{tensors.noun(), one.owner}.refuse("the size of {} of its blocks overflows", count);
+      }
     }
   }
 }
@@ -173,9 +176,11 @@ void need_reachable_tensors(const pattern_set& tensors) {
   }
 }
 
-void need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
-                    pointer_cache& pointers) {
-  need_reachable(region_of(pointers, pointer, size, alignment, name), pointer, size, name);
+space need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
+                     pointer_cache& pointers) {
+  const region found = region_of(pointers, pointer, size, alignment, name);
+  need_reachable(found, pointer, size, name);
+  return found.kind;
 }
 
 }  // namespace cbx::impl

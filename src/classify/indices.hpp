@@ -18,8 +18,8 @@ std::span<const cbx_event> checked_events(const cbx_indices& indices, const patt
 // For indices on the device: refuses tensors that a kernel cannot use in place.
 void need_reachable_tensors(const pattern_set& tensors);
 
-// Refuses a range that is misaligned, too short, or out of the reach of kernels.
-void need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
-                    pointer_cache& pointers);
+// Refuses a range that is misaligned, too short, or out of the reach of kernels. Returns its space.
+space need_reachable(const void* pointer, std::size_t size, std::size_t alignment, const char* name,
+                     pointer_cache& pointers);
 
 }  // namespace cbx::impl

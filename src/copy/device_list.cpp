@@ -35,7 +35,8 @@ void copy_device_list(call& self, const chunk* chunks, const std::uint64_t* coun
   if (capacity == 0) {
     return;
   }
-  need_reachable(chunks, capacity * sizeof(chunk), alignof(chunk), "chunks", self.pointers());
+  work.list.pinned = is_host(
+      need_reachable(chunks, capacity * sizeof(chunk), alignof(chunk), "chunks", self.pointers()));
   if (count != nullptr) {
     need_reachable(count, sizeof *count, sizeof *count, "count", self.pointers());
   }

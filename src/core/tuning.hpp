@@ -105,7 +105,10 @@ inline constexpr double paced_download_flight_us = 3;
 // The same for a kernel that scatters from scratch or gathers into it. More is faster on an idle
 // GPU, and slower beside large products, where its warps wait to get in.
 inline constexpr double scratch_flight_us = 3;
-// The same in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
+// A launch of less than this many times that has a warp for every turn. Before a second round all
+// its warps would wait at once, which cost 256 KiB about 1 microsecond of 11.
+inline constexpr std::size_t single_round_factor = 2;
+// What is in flight, in bytes: within the device, and for each unit of CBX_KERNEL_BLOCKS.
 inline constexpr std::size_t device_flight_bytes = 8 * mib;
 inline constexpr std::size_t block_upload_flight_bytes = 32 * kib;
 inline constexpr std::size_t block_download_flight_bytes = 96 * kib;
@@ -126,11 +129,27 @@ inline constexpr unsigned large_block_threads = 256;
 inline constexpr std::size_t device_list_launch_chunks = 2048;
 inline constexpr std::size_t most_device_list_launches = 8;
 inline constexpr std::size_t device_list_short_turn_bytes = 2048;
+// Every warp searches a list of up to this many chunks for large ones, in 2 microseconds for each
+// thousand. A longer list takes at least two launches instead, which costs 6 to 10. The second
+// number is for a list in pinned memory.
+inline constexpr std::size_t searched_list_chunks = 2048;
+inline constexpr std::size_t searched_pinned_list_chunks = 128;
 // Chunks of uneven sizes are cut into single tiles until there would be more entries than this.
 inline constexpr std::size_t most_single_tiles = 131072;
 // A warp waits a round trip on the bus for each shape that it reads, so it is given about this
 // many.
 inline constexpr std::size_t shapes_for_a_warp = 4;
+// Rows shorter than this are narrow elements, which a kernel transposes. At this size a warp's rows
+// already fill two lines.
+inline constexpr std::size_t wide_row_bytes = 8;
+// A transposed row takes in a further axis if it ends within a line and has fewer than this many.
+inline constexpr std::size_t ragged_row_lines = 8;
+// Transposed rows are cut to at most this many bytes, so that one fits in any staging.
+inline constexpr std::size_t transposed_row_bytes = 32 * kib;
+// In a pattern of at least this many bytes, a thread transposes this many words each time that it
+// has found its row. Within the device that is 15% faster than one, which keeps small copies short.
+inline constexpr std::size_t large_transpose_bytes = 2 * mib;
+inline constexpr std::size_t large_transpose_words = 4;
 // The GPU starts on this many entries while the CPU writes the next table, which has twice as many.
 inline constexpr std::size_t first_table_entries = 8192;
 // The largest table of a stored plan, in bytes. It lies in device memory.

@@ -1,10 +1,10 @@
 #include "describe/patterns.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "backend/backend.hpp"
 #include "core/tuning.hpp"
+#include "describe/axes.hpp"
 #include "describe/request.hpp"
 
 namespace cbx::impl {
@@ -17,9 +17,6 @@ constexpr std::size_t most_bytes = std::size_t{1} << 62;
 
 // The kernel takes rows up to this size, and indices on the device leave no other method.
 constexpr std::size_t longest_row = 256 * mib;
-
-std::uint64_t magnitude(std::uint64_t stride) { return std::min(stride, 0 - stride); }
-bool is_negative(std::uint64_t stride) { return stride > INT64_MAX; }
 
 // Returns a * b + c, or refuses it if it is more than `most_bytes`.
 std::size_t checked(std::size_t a, std::size_t b, std::size_t c, const item& owner,
@@ -85,69 +82,34 @@ bool check_alike(const cbx_view& dst, const cbx_view& src, std::size_t first, co
   return dst.element_size != 0 && std::count(dst.shape + first, dst.shape + dst.rank, 0) == 0;
 }
 
-void sort_axes(std::span<axis> axes, role by) {
-  const auto key = [by](const axis& one) {
-    return magnitude(by == role::dst ? one.dst_stride : one.src_stride);
-  };
-  // By insertion, which keeps ties in order and allocates nothing.
-  for (std::size_t i = 1; i < axes.size(); ++i) {
-    for (std::size_t j = i; j > 0 && key(axes[j]) < key(axes[j - 1]); --j) {
-      std::swap(axes[j], axes[j - 1]);
+// Merges each axis that is contiguous in both views into the row, or into the axis before it.
+void collapse(axis_list& list, std::uint64_t& row_size) {
+  std::size_t kept = 0;
+  for (const axis& next : list.all()) {
+    axis& last = list.axes[kept == 0 ? 0 : kept - 1];
+    if (kept == 0 && next.dst_stride == row_size && next.src_stride == row_size) {
+      row_size *= next.extent;
+    } else if (kept != 0 && next.dst_stride == last.extent * last.dst_stride &&
+               next.src_stride == last.extent * last.src_stride) {
+      last.extent *= next.extent;
+    } else {
+      list.axes[kept++] = next;
     }
   }
+  list.count = kept;
 }
 
-// The axes of one pattern, outer axis included.
-struct axis_list {
-  std::array<axis, CBX_MAX_RANK> axes;
-  std::size_t count = 0;
-
-  // Merges each axis that is contiguous in both views into the row, or into the axis before it.
-  void collapse(std::uint64_t& row_size) {
-    std::size_t kept = 0;
-    for (const axis& next : std::span(axes).first(count)) {
-      axis& last = axes[kept == 0 ? 0 : kept - 1];
-      if (kept == 0 && next.dst_stride == row_size && next.src_stride == row_size) {
-        row_size *= next.extent;
-      } else if (kept != 0 && next.dst_stride == last.extent * last.dst_stride &&
-                 next.src_stride == last.extent * last.src_stride) {
-        last.extent *= next.extent;
-      } else {
-        axes[kept++] = next;
-      }
+// The longest axis along which the driver's 2-D copy can take rows of this size, or null.
+axis* plane_axis(axis_list& list, std::uint64_t row_size) {
+  axis* best = nullptr;
+  for (axis& next : list.all()) {
+    const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
+    if (least >= row_size && most <= largest_pitch &&
+        (best == nullptr || next.extent > best->extent)) {
+      best = &next;
     }
-    count = kept;
   }
-
-  // The longest axis along which the driver's 2-D copy can take rows of this size, or null.
-  axis* plane_axis(std::uint64_t row_size) {
-    axis* best = nullptr;
-    for (axis& next : std::span(axes).first(count)) {
-      const auto [least, most] = std::minmax(next.dst_stride, next.src_stride);
-      if (least >= row_size && most <= largest_pitch &&
-          (best == nullptr || next.extent > best->extent)) {
-        best = &next;
-      }
-    }
-    return best;
-  }
-
-  void store(kernels::shape& form, axis* inner) const {
-    const axis outer = count != 0 ? axes[count - 1] : axis{1, 0, 0};
-    form.inner_axes = static_cast<kernels::u32>(count != 0 ? count - 1 : 0);
-    form.dst_stride = outer.dst_stride;
-    form.src_stride = outer.src_stride;
-    form.dst_limit = form.src_limit = outer.extent;
-    std::copy_n(axes.begin(), form.inner_axes, inner);
-  }
-};
-
-axis_list axes_of(const pattern& one, const pattern_set& set) {
-  axis_list list;
-  list.count = one.form.inner_axes + 1;
-  *std::copy_n(set.axes_of(one), one.form.inner_axes, list.axes.begin()) = {
-      one.form.dst_limit, one.form.dst_stride, one.form.src_stride};
-  return list;
+  return best;
 }
 
 // Adds a tensor pair whose pattern lacks only its limits.
@@ -193,12 +155,7 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
     if (out.indexed && i == 0) {
       continue;
     }
-    // Elements have no order, so an axis may be walked from its other end.
-    if (is_negative(next.dst_stride)) {
-      form.dst += (next.extent - 1) * next.dst_stride;
-      form.src += (next.extent - 1) * next.src_stride;
-      next = {next.extent, 0 - next.dst_stride, 0 - next.src_stride};
-    }
+    run_forward(next, form);
     list.axes[list.count++] = next;
   }
   // Only CBX_FLAG_CHECK finds every overlap. This cheap test at least bounds the work by the size
@@ -207,8 +164,8 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
     owner.refuse("dst has {} bytes of elements in a span of {}, so they overlap", bytes,
                  one.dst.size);
   }
-  sort_axes(std::span(list.axes).first(list.count), role::dst);
-  list.collapse(form.row_size);
+  sort_axes(list.all(), role::dst);
+  collapse(list, form.row_size);
   if (out.indexed) {
     list.axes[list.count++] = {0, static_cast<std::uint64_t>(dst.strides[0]),
                                static_cast<std::uint64_t>(src.strides[0])};
@@ -221,7 +178,7 @@ void add_views(const cbx_view& dst, const cbx_view& src, const item& owner, patt
     return;
   }
   form.rows = bytes / form.row_size;
-  if (const axis* const along = list.plane_axis(form.row_size)) {
+  if (const axis* const along = plane_axis(list, form.row_size)) {
     one.plane_rows = along->extent;
   }
   out.patterns.push(one);
@@ -376,18 +333,15 @@ void order_axes(pattern& one, pattern_set& set, role by) {
   if (set.indexed) {
     sort_axes({inner, one.form.inner_axes}, by);
   } else if (one.form.inner_axes != 0) {
-    axis_list list = axes_of(one, set);
-    sort_axes(std::span(list.axes).first(list.count), by);
+    axis_list list(one.form, set.axes_of(one));
+    sort_axes(list.all(), by);
     list.store(one.form, inner);
   }
 }
 
 plane_stack planes_of(const pattern& one, const pattern_set& set) {
-  axis_list list = axes_of(one, set);
-  axis* const best = list.plane_axis(one.form.row_size);
-  plane_stack stack{*best, {one.form, {}}};
-  std::copy(best + 1, list.axes.data() + list.count, best);
-  --list.count;
+  axis_list list(one.form, set.axes_of(one));
+  plane_stack stack{list.take(*plane_axis(list, one.form.row_size)), {one.form, {}}};
   list.store(stack.corners.form, stack.corners.inner);
   stack.corners.form.rows /= stack.rows.extent;
   return stack;

@@ -66,14 +66,6 @@ struct pattern_set {
   [[nodiscard]] const kernels::axis* axes_of(const pattern& one) const {
     return axes.data() + one.first_axis;
   }
-  // How many rows each index stands for.
-  [[nodiscard]] std::uint64_t block_rows(const pattern& one) const {
-    std::uint64_t rows = 1;
-    for (const kernels::axis& inner : std::span(axes_of(one), one.form.inner_axes)) {
-      rows *= inner.extent;
-    }
-    return rows;
-  }
   [[nodiscard]] std::size_t memory() const {
     return patterns.capacity() * sizeof(pattern) + axes.capacity() * sizeof(kernels::axis) +
            chunks.capacity() * sizeof(chunk) + index_copies.capacity();

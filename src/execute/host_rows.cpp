@@ -15,7 +15,13 @@ void move_rows(const host_rows& job, const kernels::shape& form, const kernels::
   const std::size_t size = form.row_size;
   const row_move move = job.move;
   address staged = form.staged + job.to_host + first * size;
-  for_rows(form, inner, job.lists, form.first_row + first, count,
+  // Only the host's own indices matter here. Where it has none, its rows are simply stepped
+  // through.
+  kernels::index_lists lists = job.lists;
+  if (move != row_move::direct) {
+    (move == row_move::to_staging ? lists.dst : lists.src) = {};
+  }
+  for_rows(form, inner, lists, form.first_row + first, count,
            [=](address dst, address src) mutable {
              copy(pointer_to(move == row_move::to_staging ? staged : dst),
                   pointer_to(move == row_move::from_staging ? staged : src));

@@ -13,6 +13,7 @@ void recorder::execute(const step& work) {
   }
   into_.steps_.push_back(
       {{work.dst, work.src, work.kind, work.how, work.count, work.bytes, work.largest}, {}});
+  into_.steps_.back().totals.narrow = work.narrow;
   work.how->launch(*this, work);
 }
 

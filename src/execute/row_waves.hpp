@@ -12,7 +12,7 @@ class row_waves : public wave_source {
   row_waves(stream_queue& out, const step& work)
       : out_(out),
         step_(work),
-        cutter_(work.rows, true, std::min(out.slab_size(), tuning::smallest_wave_bytes)) {}
+        cutter_(work, true, std::min(out.slab_size(), tuning::smallest_wave_bytes)) {}
 
   void run() { run_pipeline(out_, *this, step_); }
 

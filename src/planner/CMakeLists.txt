@@ -6,4 +6,5 @@ target_sources(cbx_internals PRIVATE
   rows.cpp
   runs.cpp
   tiling.cpp
+  transposes.cpp
   waves.cpp)

@@ -47,9 +47,10 @@ std::string describe(const step& work) {
     return formatted("event {} {}", work.count, work.how->summary);
   }
   constexpr std::array routes{"auto", "async", "batch", "coalesce", "kernel"};
-  return formatted("{}, from {} to {}; {}: {}", contents_of(work), words_for(work.src, role::src),
+  return formatted("{}, from {} to {}; {}: {}{}", contents_of(work), words_for(work.src, role::src),
                    words_for(work.dst, role::dst),
-                   routes.at(static_cast<std::size_t>(work.how->reported)), work.how->summary);
+                   routes.at(static_cast<std::size_t>(work.how->reported)), work.how->summary,
+                   work.transposes() ? ", and rearranges narrow elements in tiles" : "");
 }
 
 }  // namespace cbx::impl

@@ -6,6 +6,8 @@
 
 namespace cbx::impl {
 
+bool step::transposes() const { return narrow && how->reported == route::kernel; }
+
 [[gnu::hot]] bool can_use(const method& how, const step& work, const plan_rules& rules) {
   const bool reachable = !is_driver_only(work.dst) && !is_driver_only(work.src);
   if ((how.reported == route::kernel && !(rules.kernel && reachable)) ||

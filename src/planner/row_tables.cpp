@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tuning.hpp"
+#include "planner/transposes.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -30,26 +31,25 @@ kernels::index_lists shape_table::lists_at(address table, const row_indices& ind
   return lists;
 }
 
-table_cutter::table_cutter(const row_list& rows, bool staged, std::size_t least_room)
-    : patterns_(rows.patterns),
-      set_(*rows.set),
-      indices_(rows.indices()),
+table_cutter::table_cutter(const step& work, bool staged, std::size_t least_room)
+    : patterns_(work.rows.patterns),
+      set_(*work.rows.set),
+      indices_(work.rows.indices()),
       staged_(staged),
+      transposes_(work.transposes()),
       list_bytes_((indices_.dst_on_host ? indices_.lists.dst.size : 0) +
                   (indices_.src_on_host ? indices_.lists.src.size : 0)),
+      bytes_left_(staged ? work.bytes : 0),
       all_indices_(list_bytes_ != 0 ? indices_.count : UINT64_MAX),
       stretch_(list_bytes_ != 0 ? least_room / 8 / list_bytes_ : UINT64_MAX),
-      index_(patterns_.size()) {
-  for (const pattern& one : patterns_) {
-    bytes_left_ += staged ? one.form.rows * one.form.row_size : 0;
-  }
-}
+      index_(patterns_.size()) {}
 
 std::size_t table_cutter::room_for_rest() const {
   const bool last_stretch = stretch_end_ == all_indices_;
   const std::size_t records = last_stretch ? patterns_.size() - index_ : patterns_.size();
   const std::size_t lists = list_bytes_ != 0 ? list_bytes_ * std::min(stretch_, all_indices_) : 0;
-  return bytes_left_ + records * (sizeof(kernels::shape_record) + 2 * line_size) + lists;
+  constexpr std::size_t record = sizeof(transposed_rows) + 2 * line_size;
+  return bytes_left_ + records * (transposes_ ? 2 : 1) * record + lists;
 }
 
 void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
@@ -59,49 +59,71 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
     stretch_end_ += std::min(stretch_, all_indices_ - stretch_begin_);
   }
   out.bytes.clear();
-  out.payload = out.payload_size = out.rows = out.turns = 0;
+  out.payload = out.payload_size = out.rows = out.transposed = out.transposing_turns = out.turns =
+      0;
   out.first_index = stretch_begin_;
-  const std::size_t blocks = stretch_end_ - stretch_begin_;
-  const std::size_t lists = list_bytes_ != 0 ? blocks * list_bytes_ + sizeof(u32) : 0;
-
-  while (index_ != patterns_.size()) {
-    const pattern& one = patterns_[index_];
-    const std::size_t at = round_up(out.payload_size, line_size);
-    kernels::shape form = one.form;
-    form.staged = staged_ ? staging + at : 0;
-    form.tiles = tiling_for(form.row_size, one.src_access);
-    const std::size_t records = out.bytes.size() + kernels::record_size(form);
-    const std::size_t taken = at + word_size + records + lists;
-
-    if (taken > size || records > kernels::largest_shape_table) {
-      break;
-    }
-    const std::uint64_t rows = list_bytes_ != 0 ? blocks * set_.block_rows(one) : one.form.rows;
-    form.first_row = (list_bytes_ != 0 ? stretch_begin_ * set_.block_rows(one) : 0) + row_;
-    form.rows = std::min({rows - row_, staged_ ? (size - taken) / form.row_size : UINT64_MAX,
-                          std::uint64_t{(most_tiles - out.turns) / form.tiles.parts}});
-    if (form.rows == 0) {
-      break;
-    }
-    form.first_turn = out.turns;
-    form.end_turn = out.turns +=
-        static_cast<u32>(turns_for(form.tiles, form.rows * form.tiles.parts));
-    append_bytes(out.bytes, &form, 1);
-    append_bytes(out.bytes, set_.axes_of(one), form.inner_axes);
-
-    out.payload += form.rows * form.row_size;
-    out.rows += form.rows;
-    out.payload_size = staged_ ? round_up(at + form.rows * form.row_size, word_size) : 0;
-    row_ += form.rows;
-    if (row_ != rows) {
-      break;
-    }
-    ++index_;
-    row_ = 0;
+  const std::size_t lists =
+      list_bytes_ != 0 ? (stretch_end_ - stretch_begin_) * list_bytes_ + sizeof(u32) : 0;
+  while (index_ != patterns_.size() && add_next(staging, size - lists, out)) {
   }
   bytes_left_ -= staged_ ? out.payload : 0;
   out.records_size = out.bytes.size();
   add_lists(out);
+}
+
+bool table_cutter::add_next(address staging, std::size_t size, shape_table& out) {
+  const pattern& one = patterns_[index_];
+  if (transposes_ && is_narrow(one)) {
+    if (const auto turned = transposed(one, set_, at_rest_)) {
+      const std::size_t before = out.rows;
+      const bool whole = add_record(turned->rows.form, turned->rows.inner, staging, size, out);
+      append_bytes(out.bytes, &turned->walk, out.rows != before ? 1 : 0);
+      at_rest_ = whole ? turned->has_rest : at_rest_;
+      index_ += whole && !at_rest_ ? 1 : 0;
+      return whole;
+    }
+  }
+  kernels::shape form = one.form;
+  form.tiles = tiling_for(form.row_size, one.src_access);
+  const bool whole = add_record(form, set_.axes_of(one), staging, size, out);
+  index_ += whole ? 1 : 0;
+  return whole;
+}
+
+bool table_cutter::add_record(kernels::shape form, const kernels::axis* inner, address staging,
+                              std::size_t size, shape_table& out) {
+  const std::size_t at = round_up(out.payload_size, line_size);
+  form.staged = staged_ ? staging + at : 0;
+  const std::size_t records = out.bytes.size() + kernels::record_size(form);
+  const std::size_t taken = at + word_size + records;
+  if (taken > size || records > kernels::largest_shape_table) {
+    return false;
+  }
+  const std::uint64_t block_rows = list_bytes_ != 0 ? form.rows / all_indices_ : 0;
+  const std::uint64_t end_row = list_bytes_ != 0 ? stretch_end_ * block_rows : form.rows;
+  form.first_row = stretch_begin_ * block_rows + row_;
+  form.rows =
+      std::min({end_row - form.first_row, staged_ ? (size - taken) / form.row_size : UINT64_MAX,
+                std::uint64_t{(most_tiles - std::min<std::size_t>(out.turns, most_tiles)) /
+                              form.tiles.parts}});
+  if (form.rows == 0) {
+    return false;
+  }
+  const std::size_t bytes = form.rows * form.row_size;
+  const std::size_t turns = turns_for(
+      form.tiles, round_up(form.rows, std::size_t{1} << form.band_shift) * form.tiles.parts);
+  form.first_turn = out.turns;
+  form.end_turn = out.turns += static_cast<u32>(turns);
+  append_bytes(out.bytes, &form, 1);
+  append_bytes(out.bytes, inner, form.inner_axes);
+  out.transposed += form.transposes * bytes;
+  out.transposing_turns += form.transposes * turns;
+  out.payload += bytes;
+  out.rows += form.rows;
+  out.payload_size = staged_ ? round_up(at + bytes, word_size) : 0;
+  const bool whole = form.first_row + form.rows == end_row;
+  row_ = whole ? 0 : row_ + form.rows;
+  return whole;
 }
 
 void table_cutter::add_lists(shape_table& out) const {
@@ -124,7 +146,9 @@ void table_cutter::add_lists(shape_table& out) const {
 shape_launches::shape_launches(const shape_table& table, const launch_budget& budget)
     : table_(table),
       budget_(budget),
-      turns_in_launch_(divide_up(table.turns, budget.launches_for(table.payload))) {}
+      // A transpose is not cut up for the sake of other kernels: each launch idles the bus.
+      turns_in_launch_(divide_up(table.turns, budget.launches_for(std::max<std::size_t>(
+                                                  table.payload - table.transposed, 1)))) {}
 
 std::size_t shape_launches::skip_to(std::size_t turn, std::size_t& at) const {
   for (std::size_t passed = 0;; ++passed) {
@@ -136,15 +160,18 @@ std::size_t shape_launches::skip_to(std::size_t turn, std::size_t& at) const {
   }
 }
 
-unsigned shape_launches::next(kernels::shape_arguments& arguments) {
+unsigned shape_launches::next(kernels::shape_launch& arguments) {
   const std::size_t turns = std::min(turns_in_launch_, table_.turns - turn_);
-  const std::size_t warps = budget_.warps_for(turns, table_.payload / table_.turns);
+  // A turn that transposes takes several trips to memory, as if it had only a line in flight.
+  const std::size_t in_flight =
+      table_.payload - table_.transposed + table_.transposing_turns * line_size;
+  const std::size_t warps = budget_.warps_for(turns, in_flight / table_.turns);
   skip_to(turn_, at_);
   std::size_t last = at_;
   const std::size_t shapes = 1 + skip_to(turn_ + turns - 1, last);
   // Shapes that are all in the arguments cost nothing to read, and one share balances them best.
   // Indices are best read in long stretches, with a share for each warp.
-  const bool in_arguments = table_.records_size <= sizeof kernels::few_shapes_arguments::table;
+  const bool in_arguments = table_.records_size <= kernels::inline_shape_table;
   const std::size_t wanted = arguments.lists.any() ? warps
                              : in_arguments        ? 1
                                                    : divide_up(shapes, tuning::shapes_for_a_warp);

@@ -17,6 +17,8 @@ struct shape_table {
   std::uint64_t first_index = 0;  // that the table's index lists hold
   std::size_t src_list = 0;       // where that list starts; the other follows the records
   kernels::u32 turns = 0;
+  std::size_t transposed = 0;  // the part of the payload that is
+  std::size_t transposing_turns = 0;
 
   // The lists as they are found when the table lies at `table`.
   [[nodiscard]] kernels::index_lists lists_at(address table, const row_indices& indices) const;
@@ -36,7 +38,7 @@ class table_cutter {
  public:
   // The patterns all have the same sides. Each `cut` is given `room_for_rest`, or at least
   // `least_room`, which is 64 KiB or more.
-  table_cutter(const row_list& rows, bool staged, std::size_t least_room);
+  table_cutter(const step& work, bool staged, std::size_t least_room);
 
   [[nodiscard]] bool done() const {
     return index_ == patterns_.size() && stretch_end_ == all_indices_;
@@ -48,14 +50,19 @@ class table_cutter {
   void cut(address staging, std::size_t size, shape_table& out);
 
  private:
+  // These two add as much of the next record as fits, and return whether that was all of it.
+  bool add_next(address staging, std::size_t size, shape_table& out);
+  bool add_record(kernels::shape form, const kernels::axis* inner, address staging,
+                  std::size_t size, shape_table& out);
   void add_lists(shape_table& out) const;
 
   std::span<const pattern> patterns_;
   const pattern_set& set_;
   const row_indices& indices_;
   bool staged_;
+  bool transposes_;
   std::size_t list_bytes_;  // for each block
-  std::size_t bytes_left_ = 0;
+  std::size_t bytes_left_;
   // Host indices go a stretch of blocks at a time, through all patterns. Without them the one
   // stretch is unbounded.
   std::uint64_t all_indices_;
@@ -63,6 +70,7 @@ class table_cutter {
   std::uint64_t stretch_begin_ = 0;
   std::uint64_t stretch_end_ = 0;
   std::size_t index_;
+  bool at_rest_ = false;   // of a transposed pattern
   std::uint64_t row_ = 0;  // counted from the start of the stretch
 };
 
@@ -74,7 +82,7 @@ class shape_launches {
   [[nodiscard]] bool done() const { return turn_ == table_.turns; }
   // The arguments have their table and indices, and this fills in the rest. Returns the warps to
   // launch.
-  unsigned next(kernels::shape_arguments& arguments);
+  unsigned next(kernels::shape_launch& arguments);
 
  private:
   // Moves `at` on to the shape that has this turn, and returns how many it passed.

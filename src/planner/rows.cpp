@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/tuning.hpp"
+#include "planner/transposes.hpp"
 
 namespace cbx::impl {
 namespace {
@@ -40,6 +41,7 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
     work.count += one.form.rows;
     work.bytes += one.form.rows * one.form.row_size;
     work.largest = std::max<std::size_t>(work.largest, one.form.row_size);
+    work.narrow = work.narrow || (is_narrow(one) && transposed(one, *all.set));
   }
   if (all.indices().on_device) {
     work.how = cheapest(work, rules, bit_of(route::kernel)).how;

@@ -28,6 +28,7 @@ struct row_list {
 struct device_list {
   address chunks = 0;
   address count = 0;  // 0 if the list is full
+  bool pinned = false;
 };
 
 enum class payload : std::uint8_t { chunks, runs, rows, device_list, event };
@@ -47,12 +48,14 @@ struct step {
   std::span<const run> runs{};
   row_list rows{};
   device_list list{};
+  bool narrow = false;        // some rows are so short that a kernel would transpose them
   cbx_event event = nullptr;  // to record after the steps before this one
 
   // Whether the bytes pass through staging.
   [[nodiscard]] bool staged() const { return is_staged(dst) || is_staged(src); }
   [[nodiscard]] bool crosses_bus() const { return on_device(dst) != on_device(src); }
   [[nodiscard]] bool host_to_host() const { return !on_device(dst) && !on_device(src); }
+  [[nodiscard]] bool transposes() const;
 };
 
 inline step step_of(const group& chunks) {

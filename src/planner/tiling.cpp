@@ -109,6 +109,9 @@ kernels::tiling uneven_tiling(const step& work) {
 [[gnu::hot]] unsigned launch_budget::warps_for(std::size_t turns, std::size_t turn_bytes) const {
   const std::size_t wanted = divide_up(flight_bytes_, std::max<std::size_t>(turn_bytes, 1));
   const std::size_t warps = std::clamp<std::size_t>(wanted, least_warps_, most_warps_);
+  if (limits_launches() && turns < tuning::single_round_factor * warps && turns <= most_warps_) {
+    return static_cast<unsigned>(turns);
+  }
   // The fewest warps that finish in as many rounds.
   return static_cast<unsigned>(divide_up(turns, divide_up(turns, warps)));
 }

@@ -51,10 +51,10 @@ class Bench(unittest.TestCase):
 
     def test_the_check_is_a_short_list_without_the_grid(self):
         names = run("cbx-bench", "--list", "--check").stdout.splitlines()
-        self.assertIn(len(set(names)), range(35, 50))
+        self.assertIn(len(set(names)), range(35, 60))
         families = {name.split("/")[0] for name in names}
         self.assertEqual(
-            families, {"copy", "busy", "mapping", "python", "ring", "shapes", "streams"}
+            families, {"copy", "busy", "layouts", "mapping", "python", "ring", "shapes", "streams"}
         )
 
     def test_own_views_and_indexed_blocks_move_the_right_bytes(self):

@@ -5,7 +5,7 @@ import weakref
 import cbx
 import numpy as np
 import pytest
-from support import eventually, fetched, noise, placed, same
+from support import captured, eventually, fetched, gate, noise, placed, same
 
 
 def needs_kernels(test):
@@ -14,15 +14,20 @@ def needs_kernels(test):
     return pytest.mark.skip(reason="kernels are off")(test)
 
 
-def planned(dsts, srcs, *indices, **keywords):
-    with cbx.IndexedPlan(dsts, srcs) as plan:
+def planned(dsts, srcs, *indices, axis=0, **keywords):
+    with cbx.IndexedPlan(dsts, srcs, axis=axis) as plan:
         return plan.launch(*indices, **keywords)
 
 
-both_ways = pytest.mark.parametrize("copy_indexed", [cbx.copy_indexed, planned])
+def fixed(dsts, srcs, *indices, events=None, **keywords):
+    with cbx.IndexedPlan(dsts, srcs, *indices, **keywords) as plan:
+        return plan.launch(events=events, stream=keywords.get("stream"))
 
 
-@both_ways
+every_way = pytest.mark.parametrize("copy_indexed", [cbx.copy_indexed, planned, fixed])
+
+
+@every_way
 @pytest.mark.parametrize(
     ("to", "source"),
     [
@@ -30,6 +35,7 @@ both_ways = pytest.mark.parametrize("copy_indexed", [cbx.copy_indexed, planned])
         (np.array([4, 0, 2], "int32"), [1, 1, 7]),
         (None, np.array([5, 3])),
         (range(4, 1, -1), None),
+        (np.array([[4, 9], [0, 9]], "int32")[:, 0], np.array([7, 9, 1])[::-2]),
         ([], []),
     ],
 )
@@ -47,7 +53,7 @@ def test_indexed_blocks_move_as_in_numpy(copy_indexed, to, source):
 
 
 @needs_kernels
-@both_ways
+@every_way
 def test_indices_on_the_device(copy_indexed):
     values = noise((4, 32))
     dst, src = placed(np.zeros((3, 32), "uint8")), placed(values, "pinned")
@@ -57,29 +63,154 @@ def test_indices_on_the_device(copy_indexed):
     assert fetched(status)[0] == 1
 
 
+@every_way
+@pytest.mark.parametrize("seed", range(12))
+def test_any_layout_moves_as_in_numpy(copy_indexed, seed):
+    random = np.random.default_rng(seed)
+    block = random.integers(1, 9, random.integers(4))
+    dtype = random.choice(["uint8", "float16", "float32", "complex128"])
+
+    def tensor(blocks, values):
+        """A view with its blocks along any axis, of an array whose axes lie in any order."""
+        axis = int(random.integers(len(block) + 1))
+        shape = np.insert(block, axis, blocks)
+        order, steps = random.permutation(len(shape)), random.choice([1, 1, 2, -1], len(shape))
+        whole = values(tuple((shape * abs(steps))[order]), dtype)
+        window = tuple(slice(None, None, step) for step in steps)
+        return whole, lambda array: array.transpose(np.argsort(order))[window], axis
+
+    (expected, dst_of, dst_axis), (src, src_of, src_axis) = tensor(7, np.zeros), tensor(9, noise)
+    mapping = np.stack([random.permutation(7)[:5], random.integers(9, size=5)], axis=1)
+    dst, model = placed(expected), dst_of(expected)
+    offset = model.ctypes.data - expected.ctypes.data
+    view = cbx.Array.from_address(
+        dst.address + offset, model.shape, dtype, strides=model.strides, owner=dst
+    )
+    axes = dst_axis, src_axis - len(block) - 1
+    copy_indexed(view, src_of(src), mapping[:, 0], mapping.astype("int32")[:, 1], axis=axes)
+    np.moveaxis(model, dst_axis, 0)[mapping[:, 0]] = np.moveaxis(src_of(src), src_axis, 0)[
+        mapping[:, 1]
+    ]
+    same(fetched(dst), expected)
+
+
+@needs_kernels
+@every_way
+def test_columns_of_two_widths_on_the_device(copy_indexed):
+    values, mapping = noise((2, 4, 6)), np.array([[2, 3], [0, 1]])
+    dst, expected = placed(np.zeros_like(values)), np.zeros_like(values)
+    columns = placed(mapping)[:, 0], placed(mapping.astype("int32"))[:, 1]
+    copy_indexed(dst, placed(values, "pinned"), *columns, axis=1)
+    expected[:, [2, 0]] = values[:, [3, 1]]
+    same(fetched(dst), expected)
+
+
+@needs_kernels
+def test_a_plan_copies_fixed_host_indices_and_holds_those_on_the_device():
+    values, to, source = noise((9, 4)), np.array([1, 0]), placed(np.array([8, 2]))
+    dst = placed(np.zeros((2, 4), "uint8"))
+    plan = cbx.IndexedPlan(dst, placed(values), to, source)
+    cbx.copy(source, np.array([5, 7]))
+    to[:] = -1
+    host_list, device_list = weakref.ref(to), weakref.ref(source)
+    del to, source
+    assert plan.launch().kernel_launches == 1
+    same(fetched(dst), values[[7, 5]])
+    assert (host_list() is None, device_list() is None) == (True, False)
+    with pytest.raises(cbx.InvalidArgumentError, match="are fixed"):
+        plan.launch([0, 1])
+
+
+@every_way
+def test_each_event_follows_its_group(copy_indexed, stream):
+    values = noise((4, 3, 8))
+    dst, events = placed(np.zeros_like(values)), [cbx.Event(), cbx.Event()]
+    given = (each for each in (events[0], events[1].handle))
+    copy_indexed(list(dst), list(placed(values, "pinned")), [2, 1, 0], events=given, stream=stream)
+    reader = cbx.Stream()
+    for group, event in enumerate(events):
+        event.wait(reader)
+        same(
+            fetched(dst[2 * group : 2 * group + 2], reader), values[2 * group : 2 * group + 2, ::-1]
+        )
+        assert event.done()
+
+
+@pytest.mark.on("stand_in", "gpu")
+def test_events_wait_for_the_stream_and_order_a_capture(stream):
+    values = noise((2, 3, 8))
+    dst, seen = placed(np.zeros_like(values)), placed(np.zeros_like(values))
+    src = placed(np.zeros_like(values), "pinned")
+    plan = cbx.IndexedPlan(list(dst), list(src))
+    events, joined, reader = [cbx.Event(), cbx.Event()], cbx.Event(), cbx.Stream()
+    cbx.warm_up()
+    with gate(stream.handle):
+        assert plan.explain([0], events=events).count("is recorded") == 2
+        assert events[0].done()
+        plan.launch([0], events=events, stream=stream)
+        assert not events[0].done()
+    events[1].synchronize()
+    with captured(stream) as replay:
+        plan.launch(range(3), events=events, stream=stream)
+        for layer, event in enumerate(events):
+            event.wait(reader)
+            cbx.copy(seen[layer], dst[layer], stream=reader)
+        joined.record(reader)
+        joined.wait(stream)
+    np.asarray(src)[:] = values
+    replay()
+    same(fetched(seen), values)
+
+
 BLOCKS = np.zeros((4, 6), "uint8")
 
 
-@both_ways
+@every_way
 @pytest.mark.parametrize(
     ("src", "indices", "message"),
     [
         (BLOCKS, ([4], [0]), "4"),
         (BLOCKS, ([0], [-1]), "-1"),
-        (BLOCKS, ([0, 1], [0]), "dst_indices has 2 of int64, but src_indices has 1"),
+        (BLOCKS, ([0, 1], [0]), "dst_indices has 2 indices, but src_indices has 1"),
         (BLOCKS, (None, None), "give dst_indices"),
         (BLOCKS, ([0.5], None), "dst_indices: "),
         (BLOCKS, (np.zeros(1, "uint8"), None), "must be a vector of int32 or int64"),
-        (BLOCKS, (np.arange(4)[::2], None), "dst_indices is not contiguous"),
+        (BLOCKS, (None, np.broadcast_to(1, 2)), "src_indices is a broadcast"),
         (BLOCKS[:, :5], ([0], [0]), r"dst has blocks of shape \(6,\), but src has \(5,\)"),
-        (np.zeros((4, 12), "uint8")[:, ::2], ([0], [0]), "must be contiguous"),
-        (BLOCKS[::-1], ([0], [0]), "src: its blocks overlap or run backwards"),
         (np.uint8(0), ([0], [0]), "src has no dimension to index"),
     ],
 )
 def test_bad_indexed_copies(copy_indexed, src, indices, message):
     with pytest.raises(cbx.InvalidArgumentError, match=message):
         copy_indexed(cbx.empty((4, 6)), src, *indices)
+
+
+@every_way
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        (lambda: {"axis": 2}, r"dsts\[0\] has no axis 2"),
+        (lambda: {"axis": (0, -3)}, r"srcs\[0\] has no axis -3"),
+        (lambda: {"axis": (0, 1)}, r"has blocks of shape \(6,\), but srcs\[0\] has \(4,\)"),
+        (lambda: {"axis": (0, 0, 0)}, "give an integer, or one for each side"),
+        (lambda: {"axis": 2**70}, "which no array has"),
+        (lambda: {"events": cbx.Event()}, "give a list of events"),
+        (lambda: {"events": [cbx.Event(), None]}, r"events\[1\] is None"),
+        (lambda: {"events": [cbx.Stream()]}, "give an event of cbx"),
+        (lambda: {"events": [cbx.Event()] * 3}, "3 events do not divide 2 tensor pairs"),
+    ],
+)
+def test_bad_axes_and_events(copy_indexed, keywords, message):
+    dst = placed(np.zeros((2, 4, 6), "uint8"))
+    with pytest.raises(cbx.InvalidArgumentError, match=message):
+        copy_indexed(list(dst), [BLOCKS + 1] * 2, [0], **keywords())
+    assert not fetched(dst).any()
+
+
+@pytest.mark.on("stand_in")
+def test_an_event_of_another_device_is_refused():
+    with pytest.raises(cbx.InvalidArgumentError, match=r"events\[0\] is of device 1"):
+        cbx.copy_indexed(cbx.empty((4, 6)), BLOCKS, [0], events=[cbx.Event(1)])
 
 
 @needs_kernels

@@ -96,3 +96,19 @@ def test_cupy_shares_cbxs_arrays_and_streams():
         same(view(array).get(), noise((4, 6)))
     if hasattr(cupy.cuda.Stream, "from_external"):  # new in CuPy 14
         assert cupy.cuda.Stream.from_external(stream).ptr == stream.handle
+
+
+def test_events_between_layers():
+    values = noise((2, 5, 8))
+    src, dst = placed(values, "pinned"), cupy.zeros((2, 5, 8), "uint8")
+    events = [cupy.cuda.Event(disable_timing=True), cupy.cuda.Event()]
+    copies = cupy.cuda.Stream(non_blocking=True)
+    cupy.cuda.Device().synchronize()
+    with gate(copies.ptr):
+        cbx.copy_indexed(list(dst), list(src), range(5), events=events, stream=copies)
+        assert not events[0].done
+    for layer, event in enumerate(events):
+        event.synchronize()
+        same(dst[layer].get(), values[layer])
+    with pytest.raises(cbx.InvalidArgumentError, match="give an event"):
+        cbx.copy_indexed(dst, src, [0], events=[copies])

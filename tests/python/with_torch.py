@@ -39,6 +39,45 @@ def test_lists_of_every_type(pinned):
         assert torch.equal(back.view(torch.uint8), src.view(torch.uint8))
 
 
+def test_a_paged_cache_is_offloaded_and_reloaded_layer_by_layer():
+    runpy.run_path(str(ROOT / "docs" / "examples" / "python_kv_cache.py"))
+
+
+@pytest.mark.parametrize("side_stream", [False, True])
+@pytest.mark.parametrize("kind", [torch.cuda.Event, lambda: torch.Event("cuda")])
+def test_events_that_were_never_recorded(kind, side_stream):
+    src, dst = torch.rand(2, 5, 8).pin_memory(), torch.zeros(2, 5, 8, device="cuda")
+    events, reader = [kind(), kind()], torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream() if side_stream else None):
+        stall()
+        cbx.explain_indexed(list(dst), list(src), range(5), events=events)
+        assert events[0].query()
+        cbx.copy_indexed(list(dst), list(src), range(5), events=events)
+        assert not events[0].query()
+    with torch.cuda.stream(reader):
+        for layer, event in enumerate(events):
+            event.wait(reader)
+            assert torch.equal(dst[layer].cpu(), src[layer])
+
+
+def test_new_events_order_the_streams_of_a_capture():
+    src, dst = torch.zeros(4, 5, 8).pin_memory(), torch.zeros(4, 5, 8, device="cuda")
+    seen, mapping = torch.zeros_like(dst), torch.arange(10, device="cuda").reshape(5, 2) // 2
+    plan, events = cbx.IndexedPlan(list(dst), list(src)), [torch.cuda.Event() for _ in range(4)]
+    graph, copies = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        copies.wait_stream(torch.cuda.current_stream())
+        plan.launch(mapping[:, 1], events=events, stream=copies)
+        for layer, event in enumerate(events):
+            event.wait()
+            seen[layer] = dst[layer] + 1
+        torch.cuda.current_stream().wait_stream(copies)
+    src.uniform_()
+    graph.replay()
+    assert torch.equal(seen.cpu(), src + 1)
+
+
 def test_views():
     src = torch.rand(6, 8, 10)
     for view in lambda t: t[1:, ::2, 3], lambda t: t.permute(2, 0, 1), lambda t: t[2, 3, 4]:

@@ -7,7 +7,7 @@ if(CBX_SANITIZE MATCHES "thread")
   set(filter "~[small]")
 endif()
 
-cbx_add_suite(shapes bad_input.cpp cases.cpp indexed.cpp mixed.cpp plans.cpp random.cpp
+cbx_add_suite(shapes bad_input.cpp cases.cpp indexed.cpp mixed.cpp plans.cpp random.cpp transposes.cpp
   ARGUMENTS ${filter})
 target_link_libraries(test_shapes PRIVATE cbx_shapes_rig)
 if(NOT CBX_SANITIZE)

@@ -331,6 +331,34 @@ TEST_CASE("descriptions on the device are read when the stream gets there", "[cu
   }
 }
 
+TEST_CASE("large chunks anywhere in a list on the device arrive, and none beyond its count") {
+  constexpr std::size_t small = 24;
+  constexpr std::size_t large = 256 * kib;
+  // For one launch, for two, and for several with batches that share a mark.
+  const std::size_t count = GENERATE(1000U, 2100U, 9000U);
+  const auto [to, from] =
+      GENERATE(std::pair(memory::device, memory::pinned), std::pair(memory::pinned, memory::device),
+               std::pair(memory::device, memory::device));
+  stage on(count * small + 9 * large);
+  const stream in;
+  std::vector<cbx_chunk> chunks;
+  for (std::size_t i = 0, at = 0; i < count; at += chunks[i++].size) {
+    const std::size_t size = i == 0           ? large - 1
+                             : i == 7         ? large
+                             : i == 31        ? 3 * large + 77
+                             : i + 2 >= count ? large + 4097
+                                              : small;
+    chunks.push_back({on.dst(to).at(at), on.src(from).at(at + i % 3), size});
+  }
+  const how promised{.dst_space = space_of(to), .src_space = space_of(from)};
+  const shape what = of_device_list(on, chunks, count - 1, memory::device);
+  CHECK(verify(on, what, promised, in).kernel_launches >= (count > 2048 ? 2 : 1));
+  const plan_owner plan = what.plan(promised, in);
+  on.scramble_sources();
+  REQUIRE_OK(cbx_plan_launch(plan.get(), nullptr, in));
+  check_arrival(on, what, in);
+}
+
 TEST_CASE("empty shapes succeed whatever their pointers, and do nothing") {
   stage on(kib);
   const stream in;

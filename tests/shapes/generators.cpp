@@ -62,10 +62,11 @@ shape generator::device_list() {
 }
 
 // Gives a view strides and a place. False if it does not fit.
-bool generator::lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, bool is_source) {
+bool generator::lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, bool is_source,
+                        bool permuted) {
   std::vector<std::size_t> order(view.rank);
   std::iota(order.begin(), order.end(), 0);
-  if (below(3) == 0) {
+  if (permuted || below(3) == 0) {
     std::shuffle(order.begin(), order.end(), random_);
   }
   std::size_t step = view.element_size;
@@ -86,7 +87,10 @@ bool generator::lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, b
   if (span > room) {
     return false;
   }
-  view.data = start + offset_in(room - span) + before;
+  const std::size_t offset = offset_in(room - span);
+  // Real arrays are mostly aligned to their elements.
+  const std::size_t skew = permuted && below(4) != 0 ? device_pointer(start + offset) % 4 : 0;
+  view.data = start + (offset - std::min(offset, skew)) + before;
   return true;
 }
 
@@ -180,6 +184,41 @@ shape generator::indexed_views(bool on_device) {
     }
   }
   indexing lists = draw_indexing(count, dst_blocks, src_blocks, dsts.size(), on_device);
+  lists.fixed = below(2) == 0;
+  return of_indexed_views(on_, dsts, srcs, lists);
+}
+
+shape generator::permutations(bool indexed, bool on_device) {
+  const std::vector<plot> all = plots(up_to(3));
+  const std::size_t count = indexed ? up_to(20) : 1;
+  const std::size_t blocks = count + below(count);
+  std::vector<cbx_view> dsts;
+  std::vector<cbx_view> srcs;
+  for (const plot& one : all) {
+    cbx_view dst{};
+    cbx_view src{};
+    do {
+      constexpr std::size_t sizes[] = {1, 1, 2, 2, 4, 3, 6};
+      dst.element_size = sizes[below(std::size(sizes))];
+      dst.rank = 3 + below(4);
+      dst.shape[0] = blocks;
+      std::size_t left =
+          std::min(most_elements_ / all.size(), one.size / dst.element_size) / blocks;
+      for (std::size_t i = 1; i < dst.rank; left /= dst.shape[i++]) {
+        left = std::max<std::size_t>(left, 1);
+        const std::size_t extent = i + 1 == dst.rank ? left - below(left) / 2 : up_to(left);
+        dst.shape[i] = below(3) == 0 ? std::bit_floor(extent) : extent;
+      }
+      src = dst;
+    } while (!lay_out(dst, one.dst, one.size, false, true) ||
+             !lay_out(src, one.src, one.size, true, true));
+    dsts.push_back(dst);
+    srcs.push_back(src);
+  }
+  if (!indexed) {
+    return of_views(on_, dsts, srcs);
+  }
+  indexing lists = draw_indexing(count, blocks, blocks, dsts.size(), on_device);
   lists.fixed = below(2) == 0;
   return of_indexed_views(on_, dsts, srcs, lists);
 }

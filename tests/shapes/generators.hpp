@@ -19,6 +19,8 @@ class generator {
 
   shape chunks();
   shape views();
+  // Of narrow elements, between arrays whose axes lie in different orders.
+  shape permutations(bool indexed, bool on_device);
   // With `on_device`, at least one of the index lists is there.
   shape tensors(bool on_device);
   shape indexed_views(bool on_device);
@@ -39,7 +41,8 @@ class generator {
   std::size_t offset_in(std::size_t slack);
   std::vector<plot> plots(std::size_t count);
   std::vector<cbx_chunk> list();
-  bool lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, bool is_source);
+  bool lay_out(cbx_view& view, std::uint8_t* start, std::size_t room, bool is_source,
+               bool permuted = false);
   // Gives `dst` an element size, and its dimensions from `first` on.
   void draw_shape(cbx_view& dst, std::size_t first, std::size_t most_elements, std::size_t room);
   indexing draw_indexing(std::size_t count, std::size_t dst_blocks, std::size_t src_blocks,

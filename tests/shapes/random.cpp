@@ -11,7 +11,7 @@ using namespace cbx::test;
 
 namespace {
 
-enum class kind { views, tensors, device_indices, device_list, chunks };
+enum class kind { views, tensors, device_indices, device_list, chunks, permutations };
 enum class circumstance { idle, busy, captured };
 
 struct scale {
@@ -26,7 +26,8 @@ class random_case {
   random_case(stage& on, kind what, const scale& size, unsigned seed)
       : on_(on),
         random_(seed * 8 + static_cast<unsigned>(what)),
-        on_device_(what == kind::device_indices || what == kind::device_list),
+        on_device_(what == kind::device_indices || what == kind::device_list ||
+                   (what == kind::permutations && seed % 5 == 0 && kernels_load())),
         planned_(below(2) == 0),
         logged_(seed % 2 == 0),
         when_(static_cast<circumstance>(on_host() ? 0 : below(3))) {
@@ -35,8 +36,10 @@ class random_case {
     shape_ = what == kind::views         ? make.views()
              : what == kind::chunks      ? make.chunks()
              : what == kind::device_list ? make.device_list()
-             : seed % 4 < 2              ? make.tensors(on_device_)
-                                         : make.indexed_views(on_device_);
+             : what == kind::permutations
+                 ? make.permutations(on_device_ || seed % 5 == 1, on_device_)
+             : seed % 4 < 2 ? make.tensors(on_device_)
+                            : make.indexed_views(on_device_);
   }
 
   [[nodiscard]] std::string name() const {
@@ -221,16 +224,16 @@ void run_cases(kind what, const scale& size) {
 }  // namespace
 
 TEST_CASE("small random shapes match a plain loop", "[random][small]") {
-  run_cases(
-      GENERATE(kind::views, kind::tensors, kind::device_indices, kind::device_list, kind::chunks),
-      {64 * kib, 2000, 300, 150});
+  run_cases(GENERATE(kind::views, kind::tensors, kind::device_indices, kind::device_list,
+                     kind::chunks, kind::permutations),
+            {64 * kib, 2000, 300, 150});
 }
 
 TEST_CASE("random shapes of many times the staging cap match a plain loop", "[random]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const cleanup threads = set_setting("CBX_THREADS", "2");
   REQUIRE_OK(cbx_trim());
-  run_cases(
-      GENERATE(kind::views, kind::tensors, kind::device_indices, kind::device_list, kind::chunks),
-      {mib, 60'000, 2000, 16});
+  run_cases(GENERATE(kind::views, kind::tensors, kind::device_indices, kind::device_list,
+                     kind::chunks, kind::permutations),
+            {mib, 60'000, 2000, 16});
 }

@@ -21,6 +21,7 @@ from ._errors import (
     TimedOutError,
     UnsupportedError,
 )
+from ._events import Event, EventLike
 from ._layout import ArrayLike
 from ._mapping import Mapping, Variable
 from ._options import Options, Report
@@ -39,6 +40,8 @@ __all__ = [
     "Counters",
     "DeviceLike",
     "Error",
+    "Event",
+    "EventLike",
     "IndexedPlan",
     "InvalidArgumentError",
     "Kind",

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from . import _core, _flight
 from ._eager import eager
 from ._errors import refusal
-from ._indices import Indices, pack_indices
+from ._events import EventLike, Events
+from ._indices import Axis, Indices, pack_indices, read_blocks
 from ._layout import ArrayLike, add_dense, add_word
 from ._options import Options, Report, pack_options
 from ._streams import StreamLike, peek
@@ -51,6 +52,8 @@ def copy_indexed(
     dst_indices: Indices = None,
     src_indices: Indices = None,
     *,
+    axis: Axis = 0,
+    events: Iterable[EventLike] | None = None,
     status: ArrayLike | None = None,
     stream: StreamLike | None = None,
     **options: Unpack[Options],
@@ -60,13 +63,18 @@ def copy_indexed(
     The indices are Python's integers, or vectors of int32 or int64, and are never negative. Those
     on the host are checked and read before return. Those on the device are read in stream order;
     one that is out of range moves nothing and sets `status`, one int32 in device or pinned memory.
+
+    `axis` numbers the blocks: in every array, or as (in dsts, in srcs). The arrays may have any
+    strides. `events` divide the pairs into equal groups, which move in order, and each event is
+    recorded once its group has arrived.
     """
-    with _core.Blocks(dsts, srcs) as blocks, _core.Operands() as numbers:
+    after = Events(events)
+    with read_blocks(dsts, srcs, axis) as blocks, _core.Operands() as numbers:
         indices = pack_indices(numbers, dst_indices, src_indices, status)
         return _flight.held.submit(
             (blocks, numbers),
             stream,
-            lambda packed, handle: blocks.copy(indices, packed, handle),
+            lambda packed, at: blocks.copy(indices, after.handles(at), packed, at),
             pack_options(options, blocks),
         )
 
@@ -78,15 +86,22 @@ def explain_indexed(
     dst_indices: Indices = None,
     src_indices: Indices = None,
     *,
+    axis: Axis = 0,
+    events: Iterable[EventLike] | None = None,
     status: ArrayLike | None = None,
     stream: StreamLike | None = None,
     **options: Unpack[Options],
 ) -> str:
     """Says in words how `copy_indexed` would move the blocks, and copies nothing."""
-    with _core.Blocks(dsts, srcs) as blocks, _core.Operands() as numbers:
+    after = Events(events)
+    with read_blocks(dsts, srcs, axis) as blocks, _core.Operands() as numbers:
         indices = pack_indices(numbers, dst_indices, src_indices, status)
         packed = pack_options(options, blocks)
-        return peek((blocks, numbers), stream, lambda at: blocks.explain(indices, packed, at))
+        return peek(
+            (blocks, numbers),
+            stream,
+            lambda at: blocks.explain(indices, after.handles(at, recorded=False), packed, at),
+        )
 
 
 @eager

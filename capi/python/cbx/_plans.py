@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from . import _core, _flight
+from ._constants import SPACES
 from ._copy import Arrays
 from ._eager import eager
 from ._errors import refusal
-from ._indices import Indices, pack_indices
-from ._layout import ArrayLike
+from ._events import EventLike, Events
+from ._indices import Axis, IndexList, Indices, PackedIndices, pack_indices, read_blocks
+from ._layout import ON_HOST, ArrayLike, add_word
 from ._options import Options, Report, pack_options
 from ._owned import Owned
 from ._streams import StreamLike, peek
@@ -27,26 +29,25 @@ def _destroy(arrays: _core.Operands) -> Callable[[int], None]:
     return release
 
 
-class _Planned:
-    _read: type[_core.Pairs | _core.Blocks]
+def _hold_if_on_device(arrays: _core.Operands, given: Indices, name: str, found: IndexList) -> None:
+    """The library goes by the memory's space, and a NumPy array may be in managed memory."""
+    if found.address and (
+        found.device != ON_HOST
+        or SPACES.words[_core.pointer_space(found.address)[0]] in ("device", "managed")
+    ):
+        arrays.add(given, name, False, None)
 
-    @eager
-    def __init__(
-        self,
-        dsts: Arrays,
-        srcs: Arrays,
-        *,
-        stream: StreamLike | None = None,
-        **options: Unpack[Options],
-    ) -> None:
-        arrays = self._read(dsts, srcs)
+
+class _Planned:
+    _parts: tuple[Owned, _core.Operands] | None
+
+    def _make(self, arrays: _core.Operands, make: Callable[[], int]) -> None:
         try:
-            packed = pack_options(options, arrays)
-            handle = peek((arrays,), stream, lambda at: arrays.plan(packed, at))
+            handle = make()
         except BaseException:
             arrays.let_go()
             raise
-        self._parts: tuple[Owned, _core.Operands] | None = Owned(handle, _destroy(arrays)), arrays
+        self._parts = Owned(handle, _destroy(arrays)), arrays
 
     def _open(self) -> tuple[Owned, _core.Operands]:
         if (parts := self._parts) is None:
@@ -72,7 +73,22 @@ class Plan(_Planned):
     freed or moved. `stream` only names the device.
     """
 
-    _read = _core.Pairs
+    @eager
+    def __init__(
+        self,
+        dsts: Arrays,
+        srcs: Arrays,
+        *,
+        stream: StreamLike | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        pairs = _core.Pairs(dsts, srcs)
+
+        def make() -> int:
+            packed = pack_options(options, pairs)
+            return peek((pairs,), stream, lambda at: pairs.plan(packed, at))
+
+        self._make(pairs, make)
 
     @eager
     def launch(self, *, stream: StreamLike | None = None) -> Report:
@@ -84,13 +100,54 @@ class Plan(_Planned):
     def explain(self, *, stream: StreamLike | None = None) -> str:
         """Says in words how `launch` would move the arrays, and copies nothing."""
         plan, arrays = self._open()
-        return peek((arrays,), stream, lambda at: _core.plan_explain(plan.handle, None, at))
+        return peek((arrays,), stream, lambda at: _core.plan_explain(plan.handle, None, [], at))
 
 
 class IndexedPlan(_Planned):
-    """A `copy_indexed` with its arrays and options fixed, and new indices at each launch."""
+    """A `copy_indexed` with its arrays and options fixed, and new indices at each launch.
 
-    _read = _core.Blocks
+    If it is given indices itself, those are fixed too, and a launch takes none. Lists on the host
+    are copied now, to the device where a kernel can use them there. Lists on the device, and
+    `status`, are held and used at each launch.
+    """
+
+    @eager
+    def __init__(
+        self,
+        dsts: Arrays,
+        srcs: Arrays,
+        dst_indices: Indices = None,
+        src_indices: Indices = None,
+        *,
+        axis: Axis = 0,
+        status: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._fixed = any(each is not None for each in (dst_indices, src_indices, status))
+        blocks = read_blocks(dsts, srcs, axis)
+
+        def make() -> int:
+            packed = pack_options(options, blocks)
+            with _core.Operands() as numbers:
+                fixed = None
+                if self._fixed:
+                    fixed = pack_indices(numbers, dst_indices, src_indices, status)
+                    _hold_if_on_device(blocks, dst_indices, "dst_indices", fixed.dst)
+                    _hold_if_on_device(blocks, src_indices, "src_indices", fixed.src)
+                    add_word(blocks, status, "status", 4, True)
+                return peek((blocks,), stream, lambda at: blocks.plan(fixed, packed, at))
+
+        self._make(blocks, make)
+
+    def _pack(
+        self, held: _core.Operands, dst: Indices, src: Indices, status: ArrayLike | None
+    ) -> PackedIndices:
+        if not self._fixed:
+            return pack_indices(held, dst, src, status)
+        if dst is not None or src is not None or status is not None:
+            raise refusal("the plan's indices and status are fixed, so a launch takes neither")
+        return PackedIndices()
 
     @eager
     def launch(
@@ -98,17 +155,21 @@ class IndexedPlan(_Planned):
         dst_indices: Indices = None,
         src_indices: Indices = None,
         *,
+        events: Iterable[EventLike] | None = None,
         status: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Report:
         """Copies these blocks, in the stream that `copy_indexed` would choose now."""
         plan, arrays = self._open()
+        after = Events(events)
         with _core.Operands() as numbers:
             return _flight.held.submit(
                 (arrays, numbers),
                 stream,
-                lambda indices, handle: _core.plan_launch_indexed(plan.handle, indices, handle),
-                pack_indices(numbers, dst_indices, src_indices, status),
+                lambda indices, at: _core.plan_launch_indexed(
+                    plan.handle, indices, after.handles(at), at
+                ),
+                self._pack(numbers, dst_indices, src_indices, status),
             )
 
     @eager
@@ -117,13 +178,19 @@ class IndexedPlan(_Planned):
         dst_indices: Indices = None,
         src_indices: Indices = None,
         *,
+        events: Iterable[EventLike] | None = None,
         status: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> str:
         """Says in words how `launch` would move these blocks, and copies nothing."""
         plan, arrays = self._open()
+        after = Events(events)
         with _core.Operands() as numbers:
-            indices = pack_indices(numbers, dst_indices, src_indices, status)
+            indices = self._pack(numbers, dst_indices, src_indices, status)
             return peek(
-                (arrays, numbers), stream, lambda at: _core.plan_explain(plan.handle, indices, at)
+                (arrays, numbers),
+                stream,
+                lambda at: _core.plan_explain(
+                    plan.handle, indices, after.handles(at, recorded=False), at
+                ),
             )

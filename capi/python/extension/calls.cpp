@@ -54,6 +54,13 @@ void bind_streams(nb::module_& module) {
              [](address stream) { return fetch<int32_t>(cbx_stream_device, pointer(stream)); });
   bind_plain(module, "stream_sync", cbx_stream_sync);
   bind_plain(module, "stream_destroy", cbx_stream_destroy);
+  bind_plain(module, "stream_wait_event", cbx_stream_wait_event);
+  module.def("event_create", [] { return address_of(fetch<cbx_event>(cbx_event_create)); });
+  module.def("event_done",
+             [](address event) { return is_done(without_gil(cbx_event_query, pointer(event))); });
+  bind_plain(module, "event_record", cbx_event_record);
+  bind_plain(module, "event_sync", cbx_event_sync);
+  bind_plain(module, "event_destroy", cbx_event_destroy);
   bind_plain(module, "warm_up", cbx_warm_up);
 }
 

@@ -6,11 +6,11 @@
 namespace cbx::python {
 namespace {
 
-// Dimensions of one element go: frameworks give them any stride.
-cbx_view view_of(const layout& array) {
+// Dimensions of one element go, after the first `kept`: frameworks give them any stride.
+cbx_view view_of(const layout& array, std::size_t kept = 0) {
   cbx_view view{array.data, array.element_size, 0, {}, {}};
   for (std::size_t axis = 0; axis < array.rank; ++axis) {
-    if (array.shape[axis] != 1) {
+    if (axis < kept || array.shape[axis] != 1) {
       view.shape[view.rank] = array.shape[axis];
       view.strides[view.rank++] = array.strides[axis];
     }
@@ -44,7 +44,7 @@ class pairs : public two_sides {
       uploads_ = uploads_ && pair.src.device == on_host && pair.dst.device != on_host;
       downloads_ = downloads_ && pair.dst.device == on_host && pair.src.device != on_host;
       bytes_ += pair.dst.size;
-      if (pair.flat(0)) {
+      if (pair.flat()) {
         chunks_.push_back({pair.dst.data, pair.src.data, pair.dst.size});
         return;
       }
@@ -140,80 +140,104 @@ class pairs : public two_sides {
   bool downloads_ = true;
 };
 
-std::size_t block_stride(const layout& tensor, label called) {
-  const std::size_t block = tensor.bytes(1);
-  if (tensor.shape[0] <= 1 || block == 0) {
-    return block;
+// From the PackedIndices of _indices.py, and a list of events' handles.
+class block_numbers {
+ public:
+  block_numbers(const nb::tuple& packed, const nb::list& events) {
+    const nb::object dst = packed[0];
+    const nb::object src = packed[1];
+    indices_.dst = pointer(nb::cast<address>(dst[0]));
+    indices_.src = pointer(nb::cast<address>(src[0]));
+    indices_.dst_stride = nb::cast<std::ptrdiff_t>(dst[1]);
+    indices_.src_stride = nb::cast<std::ptrdiff_t>(src[1]);
+    indices_.index_size = nb::cast<std::uint32_t>(dst[2]);
+    indices_.src_index_size = nb::cast<std::size_t>(src[2]);
+    indices_.count = nb::cast<std::size_t>(packed[2]);
+    indices_.status = pointer<std::uint32_t>(nb::cast<address>(packed[3]));
+    for (const nb::handle event : events) {
+      events_.push_back(pointer(nb::cast<address>(event)));
+    }
+    indices_.events = events_.data();
+    indices_.event_count = events_.size();
   }
-  if (tensor.strides[0] < static_cast<std::ptrdiff_t>(block)) {
-    refuse(called.text() + ": its blocks overlap or run backwards", called.item);
-  }
-  return static_cast<std::size_t>(tensor.strides[0]);
+  block_numbers(const block_numbers&) = delete;
+  block_numbers& operator=(const block_numbers&) = delete;
+
+  const cbx_indices* get() const { return &indices_; }
+
+ private:
+  cbx_indices indices_ = sized<cbx_indices>();
+  std::vector<cbx_event> events_;
+};
+
+// Calls `use` with the indices, which are null if `packed` is None.
+template <class Use>
+auto with_indices(nb::handle packed, const nb::list& events, Use use) {
+  return packed.is_none() ? use(nullptr)
+                          : use(block_numbers(nb::cast<nb::tuple>(packed), events).get());
 }
 
-// From the tuple that _indices.py packs.
-cbx_indices indices_of(const nb::tuple& packed) {
-  auto indices = sized<cbx_indices>();
-  indices.index_size = nb::cast<std::uint32_t>(packed[0]);
-  indices.dst = pointer(nb::cast<address>(packed[1]));
-  indices.src = pointer(nb::cast<address>(packed[2]));
-  indices.count = nb::cast<std::size_t>(packed[3]);
-  indices.status = pointer<std::uint32_t>(nb::cast<address>(packed[4]));
-  return indices;
+// A negative axis counts from the last.
+void move_to_front(layout& tensor, std::ptrdiff_t axis, label called) {
+  const auto rank = static_cast<std::ptrdiff_t>(tensor.rank);
+  if (axis < -rank || axis >= rank) {
+    refuse(called.text() +
+               (rank == 0 ? " has no dimension to index" : " has no axis " + std::to_string(axis)),
+           called.item);
+  }
+  const std::ptrdiff_t at = axis < 0 ? axis + rank : axis;
+  std::rotate(tensor.shape.begin(), tensor.shape.begin() + at, tensor.shape.begin() + at + 1);
+  std::rotate(tensor.strides.begin(), tensor.strides.begin() + at, tensor.strides.begin() + at + 1);
 }
 
-// Pairs of tensors whose first dimension numbers their blocks.
+// Pairs of tensors, as views whose first dimension numbers their blocks.
 class blocks : public two_sides {
  public:
-  blocks(nb::handle dsts, nb::handle srcs) {
-    for_each_pair(dsts, srcs, [this](const array_pair& pair) {
-      const auto& [dst_label, src_label, dst, src] = pair;
-      if (dst.rank == 0 || src.rank == 0) {
-        refuse((dst.rank == 0 ? dst_label : src_label).text() + " has no dimension to index",
-               dst_label.item);
-      }
+  blocks(nb::handle dsts, nb::handle srcs, std::ptrdiff_t dst_axis, std::ptrdiff_t src_axis) {
+    for_each_pair(dsts, srcs, [&](array_pair pair) {
+      move_to_front(pair.dst, dst_axis, pair.dst_label);
+      move_to_front(pair.src, src_axis, pair.src_label);
       pair.require_alike("blocks of shape", 1);
-      if (!pair.flat(1)) {
-        refuse("the blocks of " + dst_label.text() + " and " + src_label.text() +
-                   " must be contiguous, with their dimensions in the same order",
-               dst_label.item);
-      }
-      tensors_.push_back({dst.data, src.data, dst.bytes(1), block_stride(dst, dst_label),
-                          block_stride(src, src_label), dst.shape[0], src.shape[0]});
+      dsts_.push_back(view_of(pair.dst, 1));
+      srcs_.push_back(view_of(pair.src, 1));
     });
   }
 
-  nb::object copy(const nb::tuple& packed, const nb::tuple& options, address stream) {
+  nb::object copy(const nb::tuple& packed, const nb::list& events, const nb::tuple& options,
+                  address stream) {
     request asked(options);
     inform(*asked.options(), pointer(stream));
     set_timing(*asked.options());
     await_system_memory(stream);
-    const cbx_indices indices = indices_of(packed);
-    return asked.finish(without_gil(cbx_copy_indexed, tensors_.data(), tensors_.size(), &indices,
+    return asked.finish(without_gil(cbx_copy_indexed_views, dsts_.data(), srcs_.data(),
+                                    dsts_.size(), block_numbers(packed, events).get(),
                                     asked.options(), pointer(stream)));
   }
 
-  address plan(const nb::tuple& options, address stream) {
+  address plan(nb::handle fixed, const nb::tuple& options, address stream) {
     make_lasting();
     request asked(options);
     inform(*asked.options(), pointer(stream));
     set_timing(*asked.options());
     cbx_plan* made = nullptr;
-    asked.finish(without_gil(cbx_plan_create_indexed, tensors_.data(), tensors_.size(),
-                             asked.options(), pointer(stream), &made));
+    asked.finish(with_indices(fixed, nb::list(), [&](const cbx_indices* indices) {
+      return without_gil(cbx_plan_create_indexed_views, dsts_.data(), srcs_.data(), dsts_.size(),
+                         indices, asked.options(), pointer(stream), &made);
+    }));
     return address_of(made);
   }
 
-  nb::str explain(const nb::tuple& packed, const nb::tuple& options, address stream) {
+  nb::str explain(const nb::tuple& packed, const nb::list& events, const nb::tuple& options,
+                  address stream) {
     request asked(options);
     inform(*asked.options(), pointer(stream));
-    const cbx_indices indices = indices_of(packed);
-    return text_of(asked, cbx_copy_indexed_explain, tensors_.data(), tensors_.size(), &indices,
-                   asked.options(), pointer(stream));
+    return text_of(asked, cbx_copy_indexed_views_explain, dsts_.data(), srcs_.data(), dsts_.size(),
+                   block_numbers(packed, events).get(), asked.options(), pointer(stream));
   }
 
  private:
-  std::vector<cbx_tensor_pair> tensors_;
+  std::vector<cbx_view> dsts_;
+  std::vector<cbx_view> srcs_;
 };
 
 nb::object launch(address plan, address stream) {
@@ -222,18 +246,19 @@ nb::object launch(address plan, address stream) {
       without_gil(cbx_plan_launch, pointer<cbx_plan>(plan), asked.report(), pointer(stream)));
 }
 
-nb::object launch_indexed(address plan, const nb::tuple& packed, address stream) {
+nb::object launch_indexed(address plan, const nb::tuple& packed, const nb::list& events,
+                          address stream) {
   request asked;
-  const cbx_indices indices = indices_of(packed);
-  return asked.finish(without_gil(cbx_plan_launch_indexed, pointer<cbx_plan>(plan), &indices,
-                                  asked.report(), pointer(stream)));
+  return asked.finish(without_gil(cbx_plan_launch_indexed, pointer<cbx_plan>(plan),
+                                  block_numbers(packed, events).get(), asked.report(),
+                                  pointer(stream)));
 }
 
 // `packed` is None unless the plan is indexed.
-nb::str explain_plan(address plan, nb::handle packed, address stream) {
-  const auto indices = packed.is_none() ? cbx_indices{} : indices_of(nb::cast<nb::tuple>(packed));
-  return text_of(request(), cbx_plan_explain, pointer<cbx_plan>(plan),
-                 packed.is_none() ? nullptr : &indices, pointer(stream));
+nb::str explain_plan(address plan, nb::handle packed, const nb::list& events, address stream) {
+  return with_indices(packed, events, [&](const cbx_indices* indices) {
+    return text_of(request(), cbx_plan_explain, pointer<cbx_plan>(plan), indices, pointer(stream));
+  });
 }
 
 nb::object copy_device_list(address chunks, address count, std::size_t capacity,
@@ -271,9 +296,10 @@ void bind_copies(nb::module_& module) {
       .def("plan", &pairs::plan)
       .def("explain", &pairs::explain);
   nb::class_<blocks, operands>(module, "Blocks")
-      .def(nb::init<nb::handle, nb::handle>(), nb::arg().none(), nb::arg().none())
+      .def(nb::init<nb::handle, nb::handle, std::ptrdiff_t, std::ptrdiff_t>(), nb::arg().none(),
+           nb::arg().none(), nb::arg(), nb::arg())
       .def("copy", &blocks::copy)
-      .def("plan", &blocks::plan)
+      .def("plan", &blocks::plan, nb::arg().none(), nb::arg(), nb::arg())
       .def("explain", &blocks::explain);
   module.def(
       "as_list",
@@ -284,7 +310,7 @@ void bind_copies(nb::module_& module) {
       nb::arg().none());
   module.def("plan_launch", launch);
   module.def("plan_launch_indexed", launch_indexed);
-  module.def("plan_explain", explain_plan, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("plan_explain", explain_plan, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   module.def("plan_destroy", [](address plan) { call(cbx_plan_destroy, pointer<cbx_plan>(plan)); });
   module.def("copy_device_list", copy_device_list);
   module.def("lend", lend<>);

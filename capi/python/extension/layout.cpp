@@ -89,22 +89,13 @@ nb::tuple tuple_of(const Number* first, const Number* last) {
 
 }  // namespace
 
-std::size_t layout::bytes(std::size_t first) const {
-  std::size_t total = element_size;
-  for (std::size_t axis = first; axis < rank; ++axis) {
-    total *= shape[axis];
-  }
-  return total;
-}
-
 // Each step looks for the dimension whose stride is all that the dimensions so far cover.
-bool layout::dense(std::size_t first) const {
+bool layout::dense() const {
   if (c_order) {
     return true;
   }
-  const std::size_t total = bytes(first);
-  for (std::size_t covered = element_size; covered < total;) {
-    std::size_t axis = first;
+  for (std::size_t covered = element_size; covered < size;) {
+    std::size_t axis = 0;
     while (axis < rank &&
            (shape[axis] == 1 || strides[axis] != static_cast<std::ptrdiff_t>(covered))) {
       ++axis;

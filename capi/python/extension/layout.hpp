@@ -40,9 +40,8 @@ struct layout {
   bool complex = false;  // known only of DLPack's types
   bool plain = false;    // it is known to lie within an ordinary allocation on `device`
 
-  // These two look at the dimensions from `first` on. Dense elements fill one range, in any order.
-  std::size_t bytes(std::size_t first) const;
-  bool dense(std::size_t first = 0) const;
+  // Whether the elements fill one range, in any order.
+  bool dense() const;
 
   // From the lowest byte to the highest.
   range extent() const;

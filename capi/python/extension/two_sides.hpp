@@ -65,17 +65,17 @@ struct array_pair {
     }
   }
 
-  // Whether the dimensions from `first` on are one range, in the same order on both sides.
-  bool flat(std::size_t first) const {
+  // Whether the elements are one range, in the same order on both sides.
+  bool flat() const {
     if (dst.c_order && src.c_order) {
       return true;
     }
-    for (std::size_t axis = first; axis < dst.rank; ++axis) {
+    for (std::size_t axis = 0; axis < dst.rank; ++axis) {
       if (dst.shape[axis] > 1 && dst.strides[axis] != src.strides[axis]) {
-        return dst.bytes(first) == 0;
+        return dst.size == 0;
       }
     }
-    return dst.dense(first);
+    return dst.dense();
   }
 };
 

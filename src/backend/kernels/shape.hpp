@@ -2,7 +2,7 @@
 // where its own row lies. A *turn* is what a warp does at once: one part of a row for each group.
 #pragma once
 
-#include "backend/kernels/tile.hpp"
+#include "backend/kernels/transpose.hpp"
 
 namespace cbx::impl::kernels {
 
@@ -31,7 +31,12 @@ struct shape {
   tiling tiles;
   u32 first_turn;  // the turns of a table's shapes are numbered through
   u32 end_turn;
-  u32 inner_axes;
+  u8 inner_axes;
+  // If it transposes, its rows are contiguous on one side only, and an `element_walk` follows the
+  // axes. Tiles are then numbered across a *band* of `1 << band_shift` rows first.
+  u8 transposes;
+  u8 element_shift;
+  u8 band_shift;
 };
 
 struct shape_record {
@@ -107,7 +112,8 @@ CBX_ANYWHERE row_place locate_row(const shape& form, const axis* inner, const in
 }
 
 CBX_ANYWHERE u32 record_size(const shape& form) {
-  return static_cast<u32>(sizeof(shape) + form.inner_axes * sizeof(axis));
+  return static_cast<u32>(sizeof(shape) + form.inner_axes * sizeof(axis) +
+                          form.transposes * sizeof(element_walk));
 }
 
 // A warp reads the table from front to back. So a launch with many shapes is cut into shares, each
@@ -115,7 +121,7 @@ CBX_ANYWHERE u32 record_size(const shape& form) {
 inline constexpr u32 most_shares = 128;
 inline constexpr u32 largest_shape_table = 8 * 0x10000;
 
-struct shape_arguments {
+struct shape_launch {
   u64 table;
   index_lists lists;
   u32 table_size;
@@ -126,10 +132,18 @@ struct shape_arguments {
   u16 first_shape[most_shares];  // where each share starts in the table, in units of 8 bytes
 };
 
+// Only the kernels that may have to transpose have the code for it, which is short of registers.
+template <bool Transposes>
+struct shape_arguments {
+  shape_launch common;
+};
+
 // With a short table in the arguments.
+inline constexpr u32 inline_shape_table = 1024;
+template <bool Transposes>
 struct few_shapes_arguments {
-  shape_arguments common;
-  u64 table[128];
+  shape_launch common;
+  u64 table[inline_shape_table / sizeof(u64)];
 };
 
 // Brings the indices around a warp's rows into the cache, for both lists in one trip across the
@@ -144,11 +158,14 @@ CBX_ANYWHERE void touch_indices(const shape& form, const index_lists& lists, u32
                                                    : 0);
 }
 
-CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_arguments& arguments,
+template <bool Transposes>
+CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_launch& arguments,
                             u32 turn) {
   const u32 unit = ((turn - form.first_turn) << (warp_shift - form.tiles.group_shift)) +
                    (self.lane() >> form.tiles.group_shift);
-  const u32 row = unit / form.tiles.parts;
+  const u32 band_shift = Transposes ? form.band_shift : 0;
+  const u32 band = (unit >> band_shift) / form.tiles.parts;
+  const u32 row = band << band_shift | (unit & ((1U << band_shift) - 1));
   const index_lists& lists = arguments.lists;
   if (lists.any() && form.inner_axes == 0) {
     touch_indices(form, lists, row, self.lane());
@@ -156,8 +173,8 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_argument
   if (row >= form.rows) {
     return;
   }
-  row_place place =
-      locate_row(form, reinterpret_cast<const axis*>(&form + 1), lists, form.first_row + row);
+  const auto* const inner = reinterpret_cast<const axis*>(&form + 1);
+  row_place place = locate_row(form, inner, lists, form.first_row + row);
   if (!place.in_range) {
     if (lists.status != 0) {
       store(lists.status, u32{1});
@@ -169,11 +186,18 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_argument
   if (form.staged != 0) {
     (tiles.src_on_bus != 0 ? place.src : place.dst) = form.staged + u64{row} * size;
   }
-
-  copy_part(place.dst, place.src, size, unit - row * tiles.parts, tiles, self.index);
+  const u32 part = (unit >> band_shift) - band * tiles.parts;
+  if (Transposes && form.transposes != 0) {
+    transpose_part(place.dst, place.src, size, part, tiles, self.index,
+                   *reinterpret_cast<const element_walk*>(inner + form.inner_axes),
+                   form.element_shift);
+  } else {
+    copy_part(place.dst, place.src, size, part, tiles, self.index);
+  }
 }
 
-CBX_ANYWHERE void copy_shapes(thread self, const shape_arguments& arguments, u64 table) {
+template <bool Transposes>
+CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 table) {
   const u32 share = self.warp() / arguments.warps_per_share;
   const u32 begin = arguments.first_turn + share * arguments.turns_per_share;
   const u32 end = lesser(begin + arguments.turns_per_share, arguments.end_turn);
@@ -189,18 +213,20 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_arguments& arguments, u64
     const shape& form = *aligned_pointer<const shape>(table + at);
     CBX_NO_UNROLL
     for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share) {
-      copy_turn(self, form, arguments, turn);
+      copy_turn<Transposes>(self, form, arguments, turn);
     }
     at += record_size(form);
   }
 }
 
-CBX_ANYWHERE void run(thread self, const shape_arguments& arguments) {
-  copy_shapes(self, arguments, arguments.table);
+template <bool Transposes>
+CBX_ANYWHERE void run(thread self, const shape_arguments<Transposes>& arguments) {
+  copy_shapes<Transposes>(self, arguments.common, arguments.common.table);
 }
 
-CBX_ANYWHERE void run(thread self, const few_shapes_arguments& arguments) {
-  copy_shapes(self, arguments.common, plain_address(arguments.table));
+template <bool Transposes>
+CBX_ANYWHERE void run(thread self, const few_shapes_arguments<Transposes>& arguments) {
+  copy_shapes<Transposes>(self, arguments.common, plain_address(arguments.table));
 }
 
 }  // namespace cbx::impl::kernels

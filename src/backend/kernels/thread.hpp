@@ -2,7 +2,8 @@
 // where a loop over the threads runs it for the host back end and the tests.
 //
 // The kernels are light, so that they fit on a GPU that is full of other work: at most 32 registers
-// (which the build checks), no shared memory and no barriers. They work with any size of block.
+// (which the build checks), no shared memory and no barriers between warps. They work with any size
+// of block.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +29,18 @@ using u64 = std::uint64_t;
 inline constexpr u32 warp_shift = 5;
 inline constexpr u32 warp_size = 1U << warp_shift;
 
+#ifndef __CUDA_ARCH__
+// On the CPU a warp's lanes run in turn, and all ask the same questions of the warp. Lane 0 keeps
+// its first answers here, which spares the others working them out again.
+struct warp_answers {
+  static constexpr u32 capacity = 64;
+  u32 asker;
+  u32 asked;
+  u32 kept[capacity];
+};
+inline thread_local warp_answers answers{~0U, 0, {}};
+#endif
+
 // One thread of a launch, which has a whole number of warps.
 struct thread {
   u32 index;
@@ -48,11 +61,30 @@ struct thread {
       all |= __shfl_xor_sync(~0U, all, distance);
     }
 #else
+    const u32 question = answers.asker == index ? answers.asked : 0;
+    answers.asker = index;
+    answers.asked = question + 1;
+    if (lane() != 0 && question < warp_answers::capacity) {
+      return answers.kept[question];
+    }
     for (u32 other = 0; other < warp_size; ++other) {
       all |= value_of(other);
     }
+    if (question < warp_answers::capacity) {
+      answers.kept[question] = all;
+    }
 #endif
     return all;
+  }
+
+  // The same for a bit from each lane.
+  template <class IsSet>
+  CBX_ANYWHERE u32 bits_of_warp(IsSet is_set) const {
+#ifdef __CUDA_ARCH__
+    return __ballot_sync(~0U, is_set(lane()));
+#else
+    return or_of_warp([&](u32 other) { return is_set(other) ? 1U << other : 0; });
+#endif
   }
 };
 
@@ -113,6 +145,14 @@ CBX_ANYWHERE u32 touch(u64 at) {
   return load<u8>(at);
 #else
   return *reinterpret_cast<const volatile u8*>(at);
+#endif
+}
+
+// The compiler moves no instruction across this. Left alone, it sometimes adds up the first touches
+// before it makes the last, which costs a second trip across the bus: 30% of a copy's time.
+CBX_ANYWHERE void keep_order() {
+#ifdef __CUDA_ARCH__
+  __syncwarp(__activemask());
 #endif
 }
 

@@ -110,13 +110,18 @@ CBX_ANYWHERE void touch_tile(u64 src, u32 size, group self) {
   const auto first = static_cast<std::int32_t>(self.lane / sectors * touches * line_size +
                                                self.lane % sectors * sector_size - lead);
   const u64 base = src + static_cast<u64>(std::int64_t{first});
-  u32 sum = 0;
+  u32 touched[touches];
   CBX_UNROLL
-  for (u32 at = 0; at < touches * line_size; at += line_size) {
-    sum += static_cast<u32>(first) + at < size ? touch(base + at) : 0;
+  for (u32 i = 0; i < touches; ++i) {
+    touched[i] = static_cast<u32>(first) + i * line_size < size ? touch(base + i * line_size) : 0;
   }
   // Steps of a sector from a misaligned start can miss the last one.
-  sum += src % sector_size != 0 ? touch(src + size - 1) : 0;
+  u32 sum = src % sector_size != 0 ? touch(src + size - 1) : 0;
+  keep_order();
+  CBX_UNROLL
+  for (const u32 byte : touched) {
+    sum += byte;
+  }
   await_touches(sum);
 }
 

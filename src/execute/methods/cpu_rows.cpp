@@ -32,7 +32,7 @@ void copy_rows_by_cpu(stream_queue& out, const step& work) {
     return;
   }
   shape_table& table = out.workspace().row_tables[0];
-  for (table_cutter cutter(work.rows, false, out.slab_size()); !cutter.done();) {
+  for (table_cutter cutter(work, false, out.slab_size()); !cutter.done();) {
     cutter.cut(0, out.slab_size(), table);
     if (now) {
       const host_rows rows(table, table.bytes.data(), work.rows.indices(), 0, row_move::direct);

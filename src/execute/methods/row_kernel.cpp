@@ -10,34 +10,38 @@
 namespace cbx::impl::methods {
 namespace {
 
-// `common` is the part of `arguments` that every shape kernel has.
-template <class Arguments>
-void launch_shapes(queue& out, const step& work, const shape_table& table, Arguments& arguments,
-                   kernels::shape_arguments& common) {
-  for (shape_launches launches(table, out.budget_for(work)); !launches.done();) {
-    const unsigned warps = launches.next(common);
-    out.launch(arguments, warps);
+// The kernel reads the table at `at`, or in its arguments if that is 0.
+template <bool Transposes>
+void launch_shapes(queue& out, const step& work, const shape_table& table, address at) {
+  const auto launch_all = [&](auto& arguments) {
+    arguments.common.table = at;
+    arguments.common.lists = table.lists_at(at, work.rows.indices());
+    for (shape_launches launches(table, out.budget_for(work)); !launches.done();) {
+      const unsigned warps = launches.next(arguments.common);
+      out.launch(arguments, warps);
+    }
+  };
+  if (at != 0) {
+    kernels::shape_arguments<Transposes> arguments{};
+    launch_all(arguments);
+  } else {
+    kernels::few_shapes_arguments<Transposes> arguments{};
+    std::memcpy(arguments.table, table.bytes.data(), table.records_size);
+    launch_all(arguments);
   }
 }
 
-// The kernel reads the table at `at`.
 void launch_rows(queue& out, const step& work, const shape_table& table, address at) {
-  kernels::shape_arguments arguments{};
-  arguments.table = at;
-  arguments.lists = table.lists_at(at, work.rows.indices());
-  launch_shapes(out, work, table, arguments, arguments);
+  (table.transposed != 0 ? launch_shapes<true> : launch_shapes<false>)(out, work, table, at);
 }
 
 void launch_rows_in_place(queue& out, const step& work) {
   shape_table& table = out.workspace().row_tables[0];
-  for (table_cutter cutter(work.rows, false, out.largest_table()); !cutter.done();) {
+  for (table_cutter cutter(work, false, out.largest_table()); !cutter.done();) {
     cutter.cut(0, out.largest_table(), table);
-    kernels::few_shapes_arguments few{};
-    if (table.bytes.size() == table.records_size && table.records_size <= sizeof few.table &&
-        out.target().caps().inline_arguments) {
-      std::memcpy(few.table, table.bytes.data(), table.records_size);
-      few.common.lists = work.rows.indices().lists;
-      launch_shapes(out, work, table, few, few.common);
+    if (table.bytes.size() == table.records_size &&
+        table.records_size <= kernels::inline_shape_table && out.target().caps().inline_arguments) {
+      launch_rows(out, work, table, 0);
     } else {
       out.with_table(table.bytes.data(), table.bytes.size(),
                      [&](address at) { launch_rows(out, work, table, at); });
