@@ -9,7 +9,7 @@ import cbx
 import numpy as np
 import pytest
 import torch
-from cbx import _kinds, _to
+from cbx import _core, _frameworks, _kinds, _to
 
 HAS_GPU = torch.cuda.is_available()
 GPU = "cuda" if HAS_GPU else "cpu"
@@ -133,6 +133,41 @@ def test_tensors_that_cbx_cannot_read_are_left_to_torch():
         assert_alike(found.to_dense(), torchs(each, GPU, torch.float64).to_dense())
 
 
+@pytest.mark.skipif(not _frameworks.torch_of(torch).use_records(), reason="records are unchecked")
+def test_which_values_take_the_short_cut_for_few_pinned_tensors(monkeypatch):
+    """Here ordinary memory stands for the pinned pool, and the meta device for a GPU."""
+    framework = _frameworks.torch_of(torch)
+    monkeypatch.setattr(framework, "current_handle", lambda device: 0)
+
+    def uploaded(value):
+        return _core.upload_few_pinned(value, torch.ones(1), torch.device("meta"), 0)
+
+    one, other, shrunk = torch.ones(2), torch.arange(6).view(2, 3).T, torch.ones(4)
+    moved = uploaded({"x": [one, None], "y": (other, "text", 1, 2.0)})
+    assert (moved["x"][1:], moved["y"][1:]) == ([None], ("text", 1, 2.0))
+    assert moved["x"][0].is_meta and moved["y"][0].stride() == other.stride()
+    assert len(uploaded([torch.ones(1) for _ in range(8)])) == 8
+
+    shrunk.untyped_storage().resize_(8)
+    cycle = [one]
+    cycle.insert(0, cycle)
+    for value in (
+        [torch.ones(1) for _ in range(9)],
+        [one, one[:]],
+        [one, torch.from_numpy(np.ones(2))],
+        [one, np.ones(2)],
+        [one, shrunk],
+        [one, torch.eye(2).to_sparse()],
+        [one, torch.nn.Parameter(other.float())],
+        {"state": {0: {"step": one}}, "param_groups": []},
+        ["text"],
+        cycle,
+    ):
+        assert uploaded(value) is None
+    monkeypatch.setattr(framework, "current_handle", lambda device: 64)
+    assert uploaded(one) is None
+
+
 def test_a_packed_sequence_keeps_its_batch_sizes_on_the_cpu():
     given = torch.nn.utils.rnn.pack_sequence([torch.ones(3), torch.ones(2)])
     moved = cbx.to(given, "cuda")
@@ -181,6 +216,22 @@ def test_a_module_moves_in_place(dtype, packed):
     for name, found in model.named_buffers():
         assert_alike(found, twin.get_buffer(name))
     train(model)
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_module_with_no_apply_of_its_own(replace, monkeypatch):
+    monkeypatch.setattr(torch.__future__, "_overwrite_module_params_on_conversion", replace)
+    model, twin = Model(), Model()
+    for each in model, twin:
+        train(each)
+        del each.memory
+    old, twins_old = model.embed.weight, twin.embed.weight
+    cbx.to(model, "cuda", dtype=torch.float64)
+    twin.to(GPU, torch.float64)
+    assert (model.embed.weight is old) == (twin.embed.weight is twins_old) == (not replace)
+    assert_alike(model.embed.weight.grad, twin.embed.weight.grad)
+    for name, found in model.state_dict(keep_vars=True).items():
+        assert_alike(found, twin.state_dict(keep_vars=True)[name])
 
 
 def test_a_modules_old_tensors_are_freed_at_once():

@@ -8,6 +8,7 @@ import cupy
 import numpy as np
 import pytest
 import torch
+from cbx import _frameworks
 from support import ROOT, gate, noise, same
 
 MIB = 1 << 20
@@ -86,6 +87,30 @@ def test_results_other_than_pageable_ones_come_in_stream_order():
             src.fill_(2)
     cbx.synchronize()
     assert all(each.is_pinned() and (each == 2).all() for each in moved)
+
+
+@pytest.mark.parametrize("pool", ["torch", "cupy"])
+@pytest.mark.parametrize("on_side", [False, True])
+def test_a_few_pinned_tensors_may_be_dropped_at_once(on_side, pool):
+    def pinned(value):
+        if pool == "torch":
+            return torch.full((999,), value).pin_memory()
+        memory = cupy.cuda.alloc_pinned_memory(999 * 4)
+        return torch.from_numpy(np.frombuffer(memory, "float32", 999)).fill_(value)
+
+    stream = torch.cuda.Stream() if on_side else torch.cuda.default_stream()
+    with torch.cuda.stream(stream):
+        # Both pools must have blocks to spare, since making one would wait for the gate.
+        cbx.to([pinned(0.0) for _ in range(12)], "cuda")
+        cbx.synchronize()
+        batch, calls = {"x": pinned(1.0), "y": [pinned(2.0), "text"]}, cbx.counters().calls
+        with gate(stream.cuda_stream):
+            batch = cbx.to(batch, "cuda")
+            others = [pinned(9.0) for _ in range(8)]
+    cbx.synchronize()
+    assert (batch["x"] == 1).all() and (batch["y"][0] == 2).all() and len(others) == 8
+    by_torch = pool == "torch" and not on_side and _frameworks.torch_of(torch).use_records()
+    assert cbx.counters().calls - calls == (0 if by_torch else 1)
 
 
 def test_record_stream_protects_a_result():

@@ -12,12 +12,21 @@
 static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
 static lease* spare;
 
+/* Leases are made many at a time, so that checking a long list of allocations reads few pages. */
+static lease* make_spares(void) {
+  enum { count = 256 };
+  lease* const made = calloc(count, sizeof(lease));
+  for (int n = 0; made != NULL && n + 1 < count; ++n) {
+    made[n].next = &made[n + 1];
+  }
+  return made;
+}
+
 bool cbx_fortran_begin_lease(array* owner) {
   pthread_mutex_lock(&spare_lock);
-  lease* taken = spare;
-  spare = taken != NULL ? taken->next : NULL;
+  owner->lease = spare != NULL ? spare : make_spares();
+  spare = owner->lease != NULL ? owner->lease->next : NULL;
   pthread_mutex_unlock(&spare_lock);
-  owner->lease = taken != NULL ? taken : calloc(1, sizeof(lease));
   if (owner->lease == NULL) {
     return false;
   }

@@ -7,8 +7,10 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from . import _core
 from ._array import Array, empty
 from ._errors import refusal
+from ._frameworks import torch_of
 from ._layout import DTYPES, ON_HOST, name_of
 
 
@@ -23,6 +25,7 @@ class Spec(NamedTuple):
 class Group(NamedTuple):
     """Arrays that are treated alike. Those that are the same view of one memory appear once."""
 
+    number: int
     arrays: list[Any]
     kind: "Kind"
     special: bool  # they are left to their framework, and the next two are unknown
@@ -81,6 +84,21 @@ class TorchKind(Kind):
 
     def _device(self, number: int) -> object:
         return self.torch.device("cpu") if number == ON_HOST else self.torch.device("cuda", number)
+
+    @functools.cached_property
+    def _pinned_example(self) -> object:
+        """A tensor from the pinned pool, or None if the extension cannot tell which others are."""
+        torch = self.torch
+        if not torch_of(torch).use_records():
+            return None
+        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+            return torch.empty(0, device="cpu", pin_memory=True)
+
+    def upload_few_pinned(self, value: object, device: int) -> object:
+        """None unless `value` suits the short cut of few_pinned.cpp. CUDA has been started."""
+        if (example := self._pinned_example) is None:
+            return None
+        return _core.upload_few_pinned(value, example, self.device(device), device)
 
     def _dtype(self, name: str | None) -> object:
         if name is not None and not hasattr(self.torch, name):
@@ -153,6 +171,13 @@ class NumPyKind(Kind):
         # CuPy keeps a pool, where the driver takes milliseconds for each block.
         memory = cupy.cuda.alloc_pinned_memory(size) if cupy else empty(size, space="pinned")
         return numpy.ndarray(shape, element, memory if cupy else numpy.asarray(memory))
+
+    def like(self, arrays: list[Any], spec: Spec) -> list[Any]:
+        if spec.pinned:
+            return super().like(arrays, spec)
+        element = _numpy_type(spec.dtype or name_of(arrays[0].dtype), self)
+        new = sys.modules["numpy"].empty
+        return [new(each.shape, element) for each in arrays]
 
     def is_special(self, array: Any) -> bool:
         return bool(array.dtype.hasobject)

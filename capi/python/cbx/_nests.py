@@ -85,12 +85,82 @@ def _untouched(value: object) -> Opened:
     return Opened((), (), lambda _: value)
 
 
+class _Module:
+    """The tensors of a module, found in one walk, since it can have thousands of submodules."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+        self._parameters: list[tuple[Any, str, Any]] = []  # a module's table, a key and its tensor
+        self._buffers: list[tuple[Any, str, Any]] = []
+        self._leaves: list[tuple[Any, Any]] = []  # a parameter or gradient, and its data
+        self._positions: dict[int, int] = {}  # in the next two, by a tensor's id
+        self.names: list[str] = []
+        self.contents: list[Any] = []
+        self._has_own_apply = False
+        usual_apply = sys.modules["torch"].nn.Module._apply
+        modules = list(module.named_modules())
+        for prefix, each in modules:
+            self._has_own_apply |= getattr(each._apply, "__func__", None) is not usual_apply
+            for key, tensor in each._parameters.items():
+                self._parameters.append((each._parameters, key, tensor))
+                if self._add(name := f"{prefix}.{key}" if prefix else key, tensor, True):
+                    self._add(f"{name}.grad", tensor.grad, True)
+        for prefix, each in modules:
+            for key, tensor in each._buffers.items():
+                if tensor is not None:
+                    self._buffers.append((each._buffers, key, tensor))
+                    self._add(f"{prefix}.{key}" if prefix else key, tensor, False)
+
+    def _add(self, name: str, tensor: Any, is_leaf: bool) -> bool:
+        if tensor is None or id(tensor) in self._positions:
+            return False
+        self._positions[id(tensor)] = len(self.contents)
+        self.names.append(name)
+        self.contents.append(tensor.data if is_leaf else tensor)
+        if is_leaf:
+            self._leaves.append((tensor, self.contents[-1]))
+        return True
+
+    def apply(self, moved: list[Any], move_other: Callable[[Any], Any]) -> None:
+        def look_up(tensor: Any) -> Any:
+            position = self._positions.get(id(tensor))
+            return move_other(tensor) if position is None else moved[position]
+
+        if self._has_own_apply or not self._can_take_data(moved):
+            self._module._apply(look_up)
+            return
+        # All that `_apply` would do here, without its cost for each submodule.
+        for tensor, _ in self._leaves:
+            tensor.data = look_up(tensor)
+        for table, key, tensor in self._buffers:
+            table[key] = look_up(tensor)
+
+    def _can_take_data(self, moved: list[Any]) -> bool:
+        """Whether `_apply` would give each parameter new data, rather than replace or swap it."""
+        torch = sys.modules["torch"]
+        future, plain = torch.__future__, (torch.nn.Parameter, torch.Tensor)
+        swaps = getattr(future, "get_swap_module_params_on_conversion", bool)
+        if future.get_overwrite_module_params_on_conversion() or swaps():
+            return False
+        return all(
+            type(tensor) in plain
+            and torch._has_compatible_shallow_copy_type(tensor, moved[self._positions[id(tensor)]])
+            for tensor, _ in self._leaves
+        )
+
+    def undo(self) -> None:
+        for table, key, tensor in self._parameters + self._buffers:
+            table[key] = tensor
+        for tensor, data in self._leaves:
+            tensor.data = data
+
+
 class Opener:
     """Opens the containers of one call. Modules and optimizers change only in `commit`."""
 
     def __init__(self, to_gpu: bool) -> None:
         self._to_gpu = to_gpu
-        self._modules: list[tuple[Any, list[Any], list[Any]]] = []
+        self._modules: list[tuple[_Module, list[Any]]] = []
         self._states: list[tuple[Any, Any]] = []
 
     @staticmethod
@@ -155,56 +225,28 @@ class Opener:
         return Opened(["state"], [state], rebuild)
 
     def _open_module(self, module: Any) -> Opened:
-        parameters = dict(module.named_parameters())
-        parameters |= {
-            f"{name}.grad": each.grad for name, each in parameters.items() if each.grad is not None
-        }
-        buffers = dict(module.named_buffers())
+        tensors = _Module(module)
 
         def rebuild(moved: list[Any]) -> object:
-            self._modules.append((module, [*parameters.values(), *buffers.values()], moved))
+            self._modules.append((tensors, moved))
             return module
 
-        contents = [*(each.data for each in parameters.values()), *buffers.values()]
-        return Opened([*parameters, *buffers], contents, rebuild)
+        return Opened(tensors.names, tensors.contents, rebuild)
 
     def commit(self, move_other: Callable[[Any], Any]) -> None:
         """Gives the modules and optimizers their new tensors: all of them, or none.
 
         A module's own `_apply` may have further tensors, which go to `move_other`.
         """
-        if not self._modules and not self._states:
-            return
-        undos = [_snapshot(module) for module, _, _ in self._modules]
         try:
-            for module, olds, news in self._modules:
-                table = dict(zip(map(id, olds), news, strict=True))
-                module._apply(functools.partial(_look_up, table, move_other))
+            for tensors, moved in self._modules:
+                tensors.apply(moved, move_other)
         except BaseException:
-            for undo in undos:
-                undo()
+            for tensors, _ in self._modules:
+                tensors.undo()
             raise
         for state, moved in self._states:
             state.update(moved)
-
-
-def _look_up(table: dict[int, Any], move_other: Callable[[Any], Any], tensor: Any) -> Any:
-    return table[id(tensor)] if id(tensor) in table else move_other(tensor)
-
-
-def _snapshot(module: Any) -> Callable[[], None]:
-    tables = [table for each in module.modules() for table in (each._parameters, each._buffers)]
-    entries = [dict(table) for table in tables]
-    tensors = [each for p in module.parameters() for each in (p, p.grad) if each is not None]
-    datas = [each.data for each in tensors]
-
-    def undo() -> None:
-        for table, saved in zip(tables, entries, strict=True):
-            table.update(saved)
-        for tensor, data in zip(tensors, datas, strict=True):
-            tensor.data = data
-
-    return undo
 
 
 def _maps(mapping: Any, keys: type, values: type) -> bool:

@@ -3,10 +3,10 @@
 import functools
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-from . import _core
+from . import _core, _flight
 from ._copy import copy
 from ._devices import DeviceLike, device_count, number_of
 from ._eager import eager
@@ -14,6 +14,7 @@ from ._errors import refusal
 from ._kinds import CUPY, NUMPY, Group, Kind, Spec, is_floating, kind_named_by, torch_kind
 from ._layout import DTYPES, ON_HOST, name_of
 from ._nests import Opener
+from ._options import pack_options
 from ._spaces import space_of
 
 Value = TypeVar("Value")
@@ -44,25 +45,34 @@ def to(
 
     Results in pageable memory are ready on return, and the others in the current stream's order.
     """
-    move = _Move(_target_of(device), dtype, like, pinned)
+    torch = sys.modules.get("torch")
+    started = torch is not None and torch.cuda.is_initialized()
+    target = _target_of(device, torch if started else None)
+    is_plain = dtype is None and like is None and not packed
+    if is_plain and started and target is not None and target != ON_HOST:
+        moved = torch_kind(torch).upload_few_pinned(value, target)
+        if moved is not None:
+            return cast(Value, moved)
+    move = _Move(target, dtype, like, pinned)
     opener = Opener(to_gpu=move.target != ON_HOST)
     nest = _core.Nest(value, opener, packed)
     results = [move.prepare(Group._make(fields)) for fields in nest.groups()]
-    move.run()
+    move.run(nest)
     moved = nest.rebuild(results)
     opener.commit(move.move_tensor)
     return cast(Value, moved)
 
 
-def _target_of(device: DeviceLike | None) -> int | None:
+def _target_of(device: DeviceLike | None, torch: Any) -> int | None:
+    """`torch` is None until it has started CUDA."""
     if device is None:
         return None
     name = str(device)
     if name in ("cpu", "cpu:0"):
         return ON_HOST
     # torch does not start a device until it is used, so the driver may not know its choice yet.
-    if name == "cuda" and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        return int(torch.cuda.current_device())
+    if name == "cuda" and torch:
+        return int(torch._C._cuda_getDevice())  # The public call takes several times as long.
     if (number := number_of(device)) not in range(count := device_count()):
         raise refusal(f"device is {device!r}, but the devices are numbered 0 to {count - 1}")
     return number
@@ -76,8 +86,8 @@ class _Move:
             raise refusal(f"dtype is {dtype!r}; give a floating-point type, such as 'float16'")
         self._numpy_goes_to = CUPY if like is None else kind_named_by(like)
         self._dsts: list[Any] = []
-        self._srcs: list[Any] = []
-        self._conversions: list[functools.partial[None]] = []
+        self._copied: list[int] = []  # the groups that fill them
+        self._others: list[Callable[[], object]] = []
 
     def move_tensor(self, tensor: Any) -> Any:
         kind = torch_kind(sys.modules["torch"])
@@ -105,7 +115,10 @@ class _Move:
         pageable = [each for each in group.arrays if space_of(each) == "pageable"]
         if len(pageable) == len(group.arrays):
             return self._make(group, spec)
-        made = self._make(group._replace(arrays=pageable, families=[]), spec) if pageable else []
+        if not pageable:
+            return group.arrays
+        made = group.kind.like(pageable, spec)
+        self._others.append(functools.partial(copy, made, pageable))
         table = dict(zip(map(id, pageable), made, strict=True))
         return [table.get(id(each), each) for each in group.arrays]
 
@@ -118,16 +131,17 @@ class _Move:
         made = kind.packed_like(group, spec) if group.families else kind.like(arrays, spec)
         if spec.dtype is None:
             self._dsts += made
-            self._srcs += arrays
+            self._copied.append(group.number)
         else:
-            self._conversions.append(functools.partial(_convert, made, kind, spec, group))
+            self._others.append(functools.partial(_convert, made, kind, spec, group))
         return made
 
-    def run(self) -> None:
+    def run(self, nest: _core.Nest) -> None:
         if self._dsts:
-            copy(self._dsts, self._srcs)
-        for convert in self._conversions:
-            convert()
+            with _core.Pairs(self._dsts, nest.sources(self._copied)) as pairs:
+                _flight.held.submit((pairs,), None, pairs.copy, pack_options({}, pairs))
+        for fill in self._others:
+            fill()
 
 
 def _convert(dsts: list[Any], kind: Kind, spec: Spec, group: Group) -> None:

@@ -254,6 +254,7 @@ NB_MODULE(_core, module) {
   bind_reports(module);
   bind_submit(module);
   bind_nest(module);
+  bind_few_pinned(module);
   bind_streams(module);
   bind_memory(module);
   bind_information(module);

@@ -280,6 +280,12 @@ void operands::let_go() {
       return clear();
     }
     const auto items = std::span(items_).subspan(first, std::min(step, items_.size() - first));
+    // The allocator reuses a block only in the stream that it was made in, which follows the copy.
+    for (item& held : items) {
+      if (held.is_new && held.own && held.plain) {
+        held.release();
+      }
+    }
     release_finished(items);
     choose_to_hold(items);
     for (const home& each : homes_) {

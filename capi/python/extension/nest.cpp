@@ -1,11 +1,11 @@
 // Takes a nest of containers apart into groups of like arrays, and puts it together again with
 // others in their places. Plain dicts, lists and tuples are opened here, and all else by _nests.py.
+#include <deque>
 #include <map>
 #include <memory_resource>
-#include <optional>
 #include <unordered_map>
 
-#include "operands.hpp"
+#include "two_sides.hpp"
 
 namespace cbx::python {
 namespace {
@@ -16,20 +16,30 @@ class nest {
  public:
   // `opener` is an Opener of _nests.py.
   nest(nb::handle value, nb::handle opener, bool packed) : packed_(packed) {
-    walk state{opener};
+    walk state{opener, read_};
     root_ = visit(value, false, state);
   }
 
-  // The fields of a Group of _nests.py, for each.
+  // The fields of a Group of _kinds.py, for each.
   nb::list groups() const {
     nb::list all;
-    for (const auto& [is, arrays, elements, families] : groups_) {
+    for (const auto& [is, arrays, sources, elements, families] : groups_) {
       nb::list listed;
       for (const auto& [row, members] : families) {
         listed.append(nb::make_tuple(members.positions, members.rows));
       }
-      all.append(nb::make_tuple(arrays, is.kind, is.special, is.device, is.type, is.keeps_type,
-                                elements, listed));
+      all.append(nb::make_tuple(all.size(), arrays, is.kind, is.special, is.device, is.type,
+                                is.keeps_type, elements, listed));
+    }
+    return all;
+  }
+
+  // The arrays of these groups, for one copy.
+  known_sources sources(const nb::list& numbers) {
+    known_sources all{&read_, {}};
+    for (const nb::handle number : numbers) {
+      const auto& own = groups_.at(nb::cast<std::size_t>(number)).sources;
+      all.sources.insert(all.sources.end(), own.begin(), own.end());
     }
     return all;
   }
@@ -79,6 +89,7 @@ class nest {
   struct group {
     likeness is;
     nb::list arrays{};
+    std::vector<known_sources::source> sources{};  // unless they are special
     std::size_t elements = 0;
     std::map<std::vector<std::size_t>, family> families{};  // by their shape with no rows
   };
@@ -100,7 +111,7 @@ class nest {
 
   struct walk {
     nb::handle opener;
-    operands read{};
+    operands& read;
     std::vector<known_type> types{};
     std::vector<step> path{};
     std::pmr::monotonic_buffer_resource memory{};
@@ -185,19 +196,19 @@ class nest {
     }
   }
 
-  // Nothing for an array that is left to its framework.
-  static std::optional<layout> read(nb::handle array, const known_type& type, walk& state) {
+  // Null for an array that is left to its framework.
+  const layout* read(nb::handle array, const known_type& type, walk& state) {
     if (!type.readable) {
-      return std::nullopt;
+      return nullptr;
     }
     try {
       // As a destination, a tensor is refused if autograd follows it.
-      return state.read.add(array, {""}, type.has_autograd);
+      return &layouts_.emplace_back(state.read.add(array, {""}, type.has_autograd));
     } catch (const failure&) {
       if (!nb::cast<bool>(call_python(attribute<"is_special">(type.kind), array))) {
         require_readable(array, state);
       }
-      return std::nullopt;
+      return nullptr;
     }
   }
 
@@ -211,12 +222,12 @@ class nest {
 
   void sort_array(node& made, const known_type& type, bool keeps_type, walk& state) {
     made.form = shape::array;
-    const std::optional<layout> found = read(made.value, type, state);
-    const bool has_bytes = found && found->size != 0;
+    const layout* const found = read(made.value, type, state);
+    const bool has_bytes = found != nullptr && found->size != 0;
     const likeness is{type.kind,
-                      !found,
-                      found ? found->device : on_host,
-                      found ? found->type : nb::none(),
+                      found == nullptr,
+                      found != nullptr ? found->device : on_host,
+                      found != nullptr ? found->type : nb::none(),
                       packed_ && has_bytes && found->c_order,
                       keeps_type};
     made.group =
@@ -230,7 +241,7 @@ class nest {
     for (auto [each, end] = state.arrays.equal_range(key); each != end; ++each) {
       const node& earlier = nodes_[each->second];
       if (earlier.group == made.group &&
-          (!has_bytes || is_same_view(state.read.add(earlier.value, {""}, false), *found))) {
+          (!has_bytes || is_same_view(*own.sources[earlier.position].found, *found))) {
         made.position = earlier.position;
         return;
       }
@@ -238,6 +249,9 @@ class nest {
     state.arrays.emplace(key, nodes_.size());
     made.position = own.arrays.size();
     own.arrays.append(made.value);
+    if (found != nullptr) {
+      own.sources.push_back({read_.size() - 1, found});
+    }
     if (is.packable) {
       own.elements += found->size / found->element_size;
       row_.assign(found->shape.begin(), found->shape.begin() + found->rank);
@@ -282,6 +296,9 @@ class nest {
   }
 
   bool packed_;
+  operands read_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<layout> layouts_{&memory_};
   std::vector<std::size_t> row_;  // kept for its memory
   std::vector<node> nodes_;
   std::vector<group> groups_;
@@ -291,9 +308,11 @@ class nest {
 }  // namespace
 
 void bind_nest(nb::module_& module) {
+  const nb::class_<known_sources> sources(module, "KnownSources");
   nb::class_<nest>(module, "Nest")
       .def(nb::init<nb::handle, nb::handle, bool>(), nb::arg().none(), nb::arg(), nb::arg())
       .def("groups", &nest::groups)
+      .def("sources", &nest::sources, nb::keep_alive<0, 1>())
       .def("rebuild", &nest::rebuild);
 }
 

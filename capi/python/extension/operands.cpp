@@ -142,19 +142,37 @@ void operands::read(nb::handle array, item& held, layout& out) {
   held.device = out.device;
   held.plain = out.plain;
   held.awaited = !how.order.is_none() && (!held.buffer || how.orders_buffers);
+  note_item(held);
+}
+
+void operands::take(operands& other, std::size_t position, label called) {
+  item& held = items_.emplace_back(std::move(other.items_[position]));
+  held.called = called;
+  held.written = false;
+  note_item(held);
+}
+
+void operands::note_item(const item& held) {
+  const reader& how = *held.how;
+  if (held.description && nb::isinstance<nb::tuple>(held.description)) {
+    const nb::handle shared = item_of(nb::borrow<nb::tuple>(held.description), 8);
+    if (nb::isinstance<usage>(shared)) {
+      add_usage(shared, held.called, held.device);
+    }
+  }
   has_producers_ = has_producers_ || held.awaited;
-  if (out.device != on_host) {
+  if (held.device != on_host) {
     has_foreign_device_memory_ =
         has_foreign_device_memory_ || !how.framework.is_none() || !how.order.is_none();
-    has_unknown_device_memory_ = has_unknown_device_memory_ || !out.plain;
-    if (!held.own && std::ranges::find(stray_devices_, out.device) == stray_devices_.end()) {
-      stray_devices_.push_back(out.device);
+    has_unknown_device_memory_ = has_unknown_device_memory_ || !held.plain;
+    if (!held.own && std::ranges::find(stray_devices_, held.device) == stray_devices_.end()) {
+      stray_devices_.push_back(held.device);
     }
   }
   if (std::ranges::none_of(homes_, [&](const home& each) {
-        return each.framework.is(how.framework) && each.device == out.device;
+        return each.framework.is(how.framework) && each.device == held.device;
       })) {
-    homes_.push_back({how.framework, out.device});
+    homes_.push_back({how.framework, held.device});
   }
 }
 
@@ -167,9 +185,6 @@ void operands::read_description(nb::handle array, const reader& how, item& held,
   const auto fields = nb::cast<nb::tuple>(held.description);
   read_fields(fields, out);
   out.plain = nb::cast<bool>(item_of(fields, 7));
-  if (const nb::handle shared = item_of(fields, 8); nb::isinstance<usage>(shared)) {
-    add_usage(shared, held.called, out.device);
-  }
 }
 
 // Its attributes are quicker than either of its protocols, and they serve every type and stride.
@@ -179,15 +194,20 @@ void operands::read_cupy(nb::handle array, reader& how, item& held, layout& out)
   if (!dtype.is(how.last_dtype)) {
     const nb::object answer = call_python(how.describe, array, held.written);
     how.last_name = answer[0];
+    how.last_size = nb::cast<std::size_t>(attribute<"itemsize">(dtype));
     out.read_only = nb::cast<bool>(answer[1]);
     // Whether a record may be written depends on the array too.
     how.last_dtype = attribute<"names">(dtype).is_none() ? dtype : nb::object();
   }
   out.type = how.last_name;
   out.data = pointer<std::byte>(nb::cast<address>(attribute<"ptr">(data)));
-  out.element_size = nb::cast<std::size_t>(attribute<"itemsize">(dtype));
+  out.element_size = how.last_size;
   out.device = std::max(nb::cast<int>(attribute<"device_id">(data)), 0);
-  read_dimensions(attribute<"shape">(array), attribute<"strides">(array), out);
+  // Each of these tuples takes as long to make as several other attributes.
+  const bool c_order =
+      nb::getattr(array, interned<"_c_contiguous">(), nb::none()).is(nb::handle(Py_True));
+  read_dimensions(attribute<"shape">(array), c_order ? nb::none() : attribute<"strides">(array),
+                  out);
 
   const nb::handle memory = held.description = attribute<"mem">(data);
   held.block = {nb::cast<address>(attribute<"ptr">(memory)),

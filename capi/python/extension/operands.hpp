@@ -35,6 +35,14 @@ class operands {
 
   void reserve(std::size_t arrays) { items_.reserve(arrays); }
   layout add(nb::handle array, label called, bool written);
+  std::size_t size() const { return items_.size(); }
+  // Takes over an array that `other` has read, as a source. `take_readers` comes first.
+  void take(operands& other, std::size_t position, label called);
+  void take_readers(operands& other) {
+    readers_.splice_after(readers_.before_begin(), other.readers_);
+  }
+  // The array added last has just been allocated, in its framework's current stream.
+  void note_new() { items_.back().is_new = true; }
   // Prepares for adding the arrays that follow `item`.
   void look_ahead(const nb::tuple& arrays, std::size_t item) const {
     for (const reader& known : readers_) {
@@ -95,8 +103,9 @@ class operands {
     bool orders_buffers;
     bool known_records;
     nb::object requires_grad;  // the type's descriptor of that, while autograd is on
-    nb::object last_dtype{};   // of a CuPy array, and its name
+    nb::object last_dtype{};   // of a CuPy array, with its name and size
     nb::object last_name{};
+    std::size_t last_size = 0;
   };
 
   struct release_buffer {
@@ -118,6 +127,7 @@ class operands {
     bool plain = false;  // as in `layout`
     bool is_storage = false;
     bool awaited = false;
+    bool is_new = false;
     bool offered = false;  // to its framework, by `let_go`
 
     void release();
@@ -138,6 +148,7 @@ class operands {
 
   reader& reader_of(nb::handle array);
   void read(nb::handle array, item& held, layout& out);
+  void note_item(const item& held);
   static void read_torch(nb::handle tensor, const reader& how, item& held, layout& out);
   static void read_cupy(nb::handle array, reader& how, item& held, layout& out);
   void read_description(nb::handle array, const reader& how, item& held, layout& out);
@@ -189,6 +200,9 @@ void for_array(label called, Step step) {
     refuse(called.text() + ": " + text.substr(0, text.find('\n')), called.item);
   }
 }
+
+// Whether the current streams of torch, which has started CUDA, and of CuPy are the legacy one.
+bool are_default_streams_current(int device);
 
 // By torch's public methods.
 nb::object storage_of(nb::handle tensor);

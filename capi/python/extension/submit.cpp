@@ -254,6 +254,14 @@ nb::object submit(flight& held, const nb::tuple& arrays, nb::handle stream, nb::
 
 }  // namespace
 
+bool are_default_streams_current(int device) {
+  const nb::handle cupy = loaded_framework<"cupy">();
+  const place legacy(0, device);
+  return current_place(loaded_framework<"torch">(), device) == legacy &&
+         (cupy.is_none() || !nb::cast<bool>(call_method<"is_started">(cupy)) ||
+          current_place(cupy, device) == legacy);
+}
+
 void bind_submit(nb::module_& module) {
   using namespace nb::literals;
   module.def("on_host_back_end", on_host_back_end);

@@ -141,6 +141,7 @@ void bind_operands(nb::module_& module);
 void bind_copies(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_nest(nb::module_& module);
+void bind_few_pinned(nb::module_& module);
 void bind_submit(nb::module_& module);
 
 }  // namespace cbx::python

@@ -17,6 +17,7 @@ constexpr std::size_t tensor_autograd = 24;
 constexpr std::size_t tensor_end = 184;
 
 constexpr std::size_t storage_data = 16;
+constexpr std::size_t storage_deleter = 24;
 constexpr std::size_t storage_size = 48;
 constexpr std::size_t storage_resizable = 57;
 constexpr std::size_t storage_end = 64;
@@ -53,6 +54,9 @@ inline std::uint64_t keys_of(nb::handle tensor) {
 inline range memory_of(address storage) {
   return {field_at(storage + storage_data), field_at<std::size_t>(storage + storage_size)};
 }
+
+// The function that frees the memory, which tells one of torch's allocators from another.
+inline address deleter_of(address storage) { return field_at(storage + storage_deleter); }
 
 inline bool is_resizable(address storage) { return field_at<bool>(storage + storage_resizable); }
 

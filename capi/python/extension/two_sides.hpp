@@ -79,20 +79,47 @@ struct array_pair {
   }
 };
 
+// Sources that `to` has read already, on its walk. Reading a CuPy array takes as long as copying
+// it.
+struct known_sources {
+  struct source {
+    std::size_t position;  // in `read`
+    const layout* found;
+  };
+
+  operands* read;
+  std::vector<source> sources;
+};
+
 // The destinations and sources of a copy.
 class two_sides : public operands {
  protected:
-  // Takes two arrays or two lists.
+  // Takes two arrays, two lists, or a list of new arrays and their `known_sources`.
   template <class Visit>
   void for_each_pair(nb::handle dsts, nb::handle srcs, Visit visit) {
-    const auto add_pair = [&](nb::handle dst, label dst_label, nb::handle src, label src_label) {
-      const array_pair pair{dst_label, src_label, add(dst, dst_label, true),
-                            add(src, src_label, false)};
+    const auto note_pair = [&](const array_pair& pair) {
       dst_side_.add(pair.dst);
       src_side_.add(pair.src);
       visit(pair);
     };
+    const auto add_pair = [&](nb::handle dst, label dst_label, nb::handle src, label src_label) {
+      note_pair({dst_label, src_label, add(dst, dst_label, true), add(src, src_label, false)});
+    };
     const std::optional<nb::tuple> to = as_list(dsts);
+    if (to && nb::isinstance<known_sources>(srcs)) {
+      const auto& [read, sources] = nb::cast<const known_sources&>(srcs);
+      take_readers(*read);
+      reserve(2 * sources.size());
+      for (std::size_t item = 0; item < to->size(); ++item) {
+        const auto [position, found] = sources.at(item);
+        const array_pair pair{
+            {"dsts", item}, {"srcs", item}, add(item_of(*to, item), {"dsts", item}, true), *found};
+        note_new();
+        take(*read, position, pair.src_label);
+        note_pair(pair);
+      }
+      return;
+    }
     const std::optional<nb::tuple> from = as_list(srcs);
     if (to.has_value() != from.has_value()) {
       refuse(std::string(to ? "dsts is a list and srcs" : "srcs is a list and dsts") +
