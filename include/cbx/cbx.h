@@ -25,7 +25,7 @@
 #include <stdint.h>
 
 #define CBX_VERSION_MAJOR 1
-#define CBX_VERSION_MINOR 0
+#define CBX_VERSION_MINOR 1
 #define CBX_VERSION_PATCH 0
 #define CBX_VERSION (CBX_VERSION_MAJOR * 10000 + CBX_VERSION_MINOR * 100 + CBX_VERSION_PATCH)
 
@@ -836,7 +836,7 @@ typedef void (*cbx_log_callback)(uint32_t level, const char* message, void* user
  * must not call cbx. When this returns, the callback it replaced is no longer running. */
 CBX_API cbx_status cbx_log_set_callback(cbx_log_callback callback, void* user_data);
 
-/* The loaded library's CBX_VERSION, and the same as "1.0.0". */
+/* The loaded library's CBX_VERSION, and the same as "1.1.0". */
 CBX_API uint32_t cbx_version(void);
 CBX_API const char* cbx_version_string(void);
 
