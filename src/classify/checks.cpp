@@ -96,7 +96,7 @@ struct side_ranges {
     for (const kernels::axis& inner : std::span(set.axes_of(one), one.form.inner_axes)) {
       axes.push_back({inner.extent, dst ? inner.dst_stride : inner.src_stride, 0});
     }
-    kernels::axis outer{one.form.rows / set.block_rows(one),
+    kernels::axis outer{set.indexed ? set.indices.count : one.form.dst_limit,
                         dst ? one.form.dst_stride : one.form.src_stride, 0};
     if (!lists.any()) {
       axes.push_back(std::exchange(outer, {1, 0, 0}));
