@@ -18,9 +18,12 @@
 // may hold an older error of that thread's.
 //
 // A handler is called once by each of a command's threads, and returns a cbx::ring_outcome or a
-// value of its own from ring_outcome::first_user on; the highest is the command's. The kernel ends
-// whenever the ring parks, so what must outlive a command belongs in global memory. Commands marked
-// independent run at the same time in one block, and share its __shared__ variables.
+// value of its own from ring_outcome::first_user on. The highest value that any thread returns is
+// the command's outcome.
+//
+// The kernel ends whenever the ring parks, which it does when it is idle. So keep in global memory
+// whatever must outlive a command. Commands marked independent run at the same time in one block,
+// and share its __shared__ variables.
 //
 // Needs C++17 and compute capability 7.0. Links nothing.
 #pragma once

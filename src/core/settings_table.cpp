@@ -108,70 +108,81 @@ std::string apply_costs(std::string_view text, config& target) {
 
 constexpr std::array table{
     setting{"CBX_BACKEND", "auto", false,
-            "auto, cuda or host. auto means the host back end only where there is no GPU.",
+            "auto, cuda or host. The host back end does everything on the CPU, and auto uses it "
+            "only where there is no GPU.",
             [](std::string_view text, config& target) {
               return choose(text, target.backend, {"auto", "cuda|gpu", "host|cpu"});
             }},
     setting{"CBX_LOG", "warning", false,
-            "off, error, warning, info or debug. debug says how each call moved its list.",
+            "How much cbx prints: off, error, warning, info or debug. debug says how each copy "
+            "moves.",
             [](std::string_view text, config& target) {
               return choose(text, target.log_level,
                             {"off|none|0|false|no", "error|err|errors", "warning|warn|warnings",
                              "info|on|1|true|yes", "debug|trace"});
             }},
-    setting{"CBX_CHECK", "off", true, "on gives every call CBX_FLAG_CHECK.",
+    setting{"CBX_CHECK", "off", true,
+            "on makes every call refuse overlapping chunks and wrongly named memory spaces, as "
+            "CBX_FLAG_CHECK does.",
             apply_switch<&config::check>},
-    setting{"CBX_KERNEL", "on", true, "off gives every call CBX_FLAG_NO_KERNEL.",
+    setting{"CBX_KERNEL", "on", true,
+            "off makes every call use only the driver's copies, as CBX_FLAG_NO_KERNEL does.",
             apply_switch<&config::kernel>},
     setting{"CBX_ROUTE", "auto", true,
-            "auto, async, batch, coalesce or kernel: the route of calls that prefer none.",
+            "How bytes move when a call does not say: auto, async, batch, coalesce or kernel. "
+            "auto picks the cheapest.",
             [](std::string_view text, config& target) {
               return choose(text, target.preferred_route,
                             {"auto", "async", "batch", "coalesce", "kernel"});
             }},
     setting{"CBX_COALESCE_MAX_CHUNK", "32KiB", true,
-            "Chunks up to this size may be coalesced into one transfer.",
+            "Chunks up to this size count as small, and may be sent in one transfer with their "
+            "neighbours on the device.",
             apply_size<&config::coalesce_max_chunk, 0, 1024 * gib>},
     setting{"CBX_COALESCE_MAX_GAP", "4KiB", true,
-            "Small chunks less than this far apart on the device are sent as one transfer. 0 "
+            "Small chunks less than this far apart on the device may be sent as one transfer. 0 "
             "turns coalescing off.",
             apply_size<&config::coalesce_max_gap, 0, gib>},
     setting{"CBX_STAGING_LIMIT", "64MiB", true,
-            "The cap on pinned staging for each context. A stream that holds none still gets some.",
+            "The cap, for each context, on the pinned memory through which pageable memory is "
+            "copied. A stream that has none of it still gets a little beyond the cap.",
             apply_size<&config::staging_limit, 0, 1024 * gib>, doubt_staging_limit},
     setting{"CBX_SCRATCH_LIMIT", "48MiB", true,
-            "The cap on device memory through which large pageable copies pass, for each context. "
-            "A stream that is copying uses 12MiB. 0 turns this off.",
+            "The cap, for each context, on the device memory through which large pageable copies "
+            "may pass. A stream uses 12MiB while it copies. 0 makes copies go without it.",
             apply_size<&config::scratch_limit, 0, 1024 * gib>},
     setting{"CBX_THREADS", "auto", true,
-            "Worker threads that fill and drain staging, 0 to 64. auto is half of this process's "
-            "share of the CPUs, at most 8.",
+            "How many worker threads help to copy pageable memory, 0 to 64. auto is half of this "
+            "process's share of the CPUs, at most 8.",
             apply_threads},
     setting{"CBX_WORKER_CPUS", "auto", false,
-            "The CPUs that workers run on, such as 8-15,24. auto is the process's CPUs, counting "
-            "OpenMP's places.",
+            "The CPUs that the worker threads run on, such as 8-15,24. auto is the process's "
+            "CPUs, including OpenMP's places.",
             apply_worker_cpus},
-    setting{
-        "CBX_KERNEL_BLOCKS", "auto", true,
-        "How much of the GPU a kernel uses to copy across the bus: 1 to 256 units of 512 threads. "
-        "auto uses a few single warps, which leave room for other kernels.",
-        apply_blocks},
+    setting{"CBX_KERNEL_BLOCKS", "auto", true,
+            "How much of the GPU cbx's kernel uses to copy between host and device: 1 to 256 "
+            "units of 512 threads. auto uses a few single warps, which leave room for other "
+            "kernels.",
+            apply_blocks},
     // Measured on an H200 with PCIe 5 x16.
     setting{"CBX_COSTS",
             "copy=6.8,copy_next=2.6,batch=7.1,batch_next=1.1,device_next=4.5,launch=10.8,link=54,"
             "kernel_link=50",
             true,
-            "What the planner weighs, in microseconds and GB/s. cbx-bench --tune measures them.",
+            "The times (microseconds) and rates (GB/s) from which cbx picks the cheapest route. "
+            "cbx-bench --tune measures them.",
             apply_costs},
-    setting{"CBX_LIBRARY", "", false, "The library file, for the bindings and for cbx-run.",
+    setting{"CBX_LIBRARY", "", false,
+            "The libcbx.so.1 that cbx-run and the Python, Fortran and Julia bindings load.",
             [](std::string_view text, config& /*target*/) { return std::string(trimmed(text)); }},
     // The preload library reads these two from the environment itself.
-    setting{
-        "CBX_RUN_REPORT", "off", false,
-        "For cbx-run's library, at start: on prints a report at exit, and a file gets it as JSON.",
-        [](std::string_view text, config& /*target*/) { return parse_switch_or_file(text); }},
+    setting{"CBX_RUN_REPORT", "off", false,
+            "on makes cbx-run print a report of the program's copies at exit, and a file name "
+            "makes it write JSON there. It is read only at start.",
+            [](std::string_view text, config& /*target*/) { return parse_switch_or_file(text); }},
     setting{"CBX_RUN_OBSERVE", "off", false,
-            "For cbx-run's library, at start: on reports, and leaves every copy to the driver.",
+            "on makes cbx-run only report, and leave every copy to the driver. It is read only "
+            "at start.",
             [](std::string_view text, config& /*target*/) {
               return std::string(parse_switch(text) ? "on" : "off");
             }},

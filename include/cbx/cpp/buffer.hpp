@@ -21,7 +21,8 @@ class buffer {
 
   buffer() = default;
 
-  // On the current device. Destroying it may wait for the whole device, as cudaFree does.
+  // Allocates on the current device. Destroying the buffer may wait for the whole device, as
+  // cudaFree does.
   explicit buffer(std::size_t size) {
     const int device = detail::has_device_v<Space> ? current_device() : no_device;
     void* memory = nullptr;

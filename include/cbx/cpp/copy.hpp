@@ -1,4 +1,5 @@
-// Copies between views, whose tags become promises.
+// Copies between views. The space in a view's type is passed to the library as a promise, so that
+// the library need not ask the driver where the memory is.
 #pragma once
 
 #include <cbx/cpp/options.hpp>
@@ -111,8 +112,8 @@ std::string explanation(Explain explain, Arguments... arguments) {
 template <class DstSpace, class SrcSpace>
 class copy_list {
  public:
-  // Each is a view or a buffer, or in space::unknown a span or a container. Throws unless they have
-  // as many elements.
+  // Each side is a view or a buffer. A side of the list that is space::unknown takes a span or a
+  // container. Throws unless the two have the same number of elements.
   template <class Dst, class Src>
   void add(Dst&& dst, Src&& src) {
     const auto to = detail::flat_view(std::forward<Dst>(dst));
@@ -143,7 +144,8 @@ class copy_list {
   detail::promises<DstSpace, SrcSpace> promises_;
 };
 
-// cbx_copy_bytes_ex, with each side's space promised wherever that is true for the stream's device.
+// Calls cbx_copy_bytes_ex, and promises each side's space. Device memory is promised only if all of
+// it is on the stream's device.
 template <class DstSpace, class SrcSpace>
 void copy(const copy_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
   const cbx_options asked = list.options_for(in, chosen);

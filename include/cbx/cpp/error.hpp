@@ -27,7 +27,7 @@ inline void check(cbx_status status) {
   }
 }
 
-// For the answer of a query: true for CBX_OK, false for CBX_ERROR_NOT_READY, and else it throws.
+// Returns true for CBX_OK and false for CBX_ERROR_NOT_READY, and throws for any other status.
 [[nodiscard]] inline bool is_ready(cbx_status status) {
   if (status == CBX_ERROR_NOT_READY) {
     return false;

@@ -1,4 +1,4 @@
-// Copies that take block numbers, or a whole list, from memory that may be the device's.
+// Indexed copies, which move numbered blocks, and copies of a list that lies on the device.
 #pragma once
 
 #include <cbx/cpp/strided.hpp>
@@ -7,7 +7,7 @@
 
 namespace cbx {
 
-// Memory as equal blocks: as many as fit. Sizes are in elements.
+// Memory that is divided into as many equal blocks as fit. Sizes are in elements.
 template <class T, class Space>
 struct block_view {
   view<T, Space> memory;
@@ -23,7 +23,7 @@ struct block_view {
   }
 };
 
-// Of a view, a buffer, a span or a container. With no stride the blocks touch.
+// Divides a view, a buffer, a span or a container into blocks. With no stride they are contiguous.
 template <class Memory>
 [[nodiscard]] auto blocks(Memory&& memory, std::size_t block_size, std::size_t stride = 0) {
   const auto all = detail::as_view(std::forward<Memory>(memory));
@@ -63,8 +63,8 @@ class tensor_list {
     promises_.add(dst.memory.device(), src.memory.device());
   }
 
-  // Tensors of any layout. One axis of each numbers its blocks, and the others, in their order, are
-  // those of a block.
+  // Adds two tensors of any layout. The given axis of each numbers its blocks. The other axes, in
+  // their order, describe one block.
   template <class Dst, class Src>
   void add(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, SrcSpace>& src,
            std::size_t dst_axis = 0, std::size_t src_axis = 0) {
@@ -73,11 +73,11 @@ class tensor_list {
     promises_.add(dst.device(), src.device());
   }
 
-  // As cbx_copy_indexed_views takes them.
+  // The tensors in the form that cbx_copy_indexed_views takes.
   [[nodiscard]] std::size_t size() const { return srcs_.size(); }
   [[nodiscard]] const cbx_view* dsts() const { return dsts_.data(); }
   [[nodiscard]] const cbx_view* srcs() const { return srcs_.data(); }
-  // As cbx_copy_indexed does, if all came from cbx::blocks.
+  // The form that cbx_copy_indexed takes. Throws unless every tensor came from cbx::blocks.
   [[nodiscard]] const std::vector<cbx_tensor_pair>& pairs() const {
     if (pairs_.size() != size()) {
       detail::refuse("cbx::tensor_list: a strided view is no cbx_tensor_pair; use dsts and srcs");
@@ -143,8 +143,8 @@ std::vector<cbx_event> handles_of(const Events& events) {
 
 }  // namespace detail
 
-// Which blocks move where: views, buffers, spans or strided views of rank 1, in any space. Each
-// holds signed integers of 32 or 64 bits.
+// Says which blocks move where. Each side is cbx::in_order, or a view, a buffer, a span or a
+// strided view of rank 1, in any space. It holds signed integers of 32 or 64 bits.
 class indices {
  public:
   template <class Dst, class Src>
@@ -166,8 +166,8 @@ class indices {
     std::swap(numbers_.dst_stride, numbers_.src_stride);
   }
 
-  // A container of cbx::event or of cudaEvent_t. They divide the tensors into equal groups, and
-  // each is recorded once its group has arrived.
+  // Takes a container of cbx::event or of cudaEvent_t. The events divide the tensors into equal
+  // groups, and each is recorded once its group has arrived.
   template <class Events>
   [[nodiscard]] indices with_events(const Events& events) const {
     indices result = *this;
@@ -177,7 +177,8 @@ class indices {
     return result;
   }
 
-  // One std::uint32_t, which is set to 1 if an index on the device is out of range.
+  // Takes a view or a buffer of one std::uint32_t, which is set to 1 if an index on the device is
+  // out of range.
   template <class Memory>
   [[nodiscard]] indices with_status(Memory&& status) const {
     indices result = *this;
@@ -227,7 +228,7 @@ class indices {
   std::shared_ptr<const std::vector<cbx_event>> events_;
 };
 
-// cbx_copy_indexed_views.
+// Calls cbx_copy_indexed_views.
 template <class DstSpace, class SrcSpace>
 void copy(const tensor_list<DstSpace, SrcSpace>& tensors, const indices& moved, stream_ref in,
           const options& chosen = {}) {
@@ -254,13 +255,14 @@ class device_list {
                 "a kernel moves these chunks, so they cannot be pageable");
 
  public:
-  // All of a view or a buffer of cbx_chunk.
+  // Copies every chunk in a view or a buffer of cbx_chunk.
   template <class Chunks, std::enable_if_t<detail::is_memory_v<Chunks>, int> = 0>
   explicit device_list(const Chunks& chunks) : chunks_(chunks.data()), capacity_(chunks.size()) {
     static_assert(can_use_v<executor::gpu, detail::space_of<Chunks>>,
                   "a kernel reads the list, so it cannot be pageable");
   }
-  // As many as one std::uint64_t says, in stream order.
+  // Copies only the first chunks. `count` is a view or a buffer of one std::uint64_t, which says
+  // how many and is read in stream order.
   template <class Chunks, class Count>
   device_list(const Chunks& chunks, const Count& count) : device_list(chunks) {
     count_ = detail::word_for_kernel<const std::uint64_t>(count, "cbx::device_list: the count");
@@ -287,7 +289,7 @@ class device_list {
   const std::uint64_t* count_ = nullptr;
 };
 
-// cbx_copy_device_list.
+// Calls cbx_copy_device_list.
 template <class DstSpace, class SrcSpace>
 void copy(const device_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
   const cbx_options asked = list.options_for(in, chosen);

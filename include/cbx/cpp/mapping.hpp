@@ -62,7 +62,7 @@ inline constexpr detail::variable_maker<CBX_MAP_TOFROM> map_tofrom{};
 inline constexpr detail::variable_maker<CBX_MAP_ALLOC> map_alloc{};
 inline constexpr detail::variable_maker<CBX_MAP_VALUE> map_value{};
 
-// Device space with no host copy.
+// Describes a variable that exists only on the device.
 template <class T>
 constexpr cbx_variable map_scratch(std::size_t count) {
   return map_alloc(static_cast<T*>(nullptr), count);
@@ -92,7 +92,7 @@ class mapping {
     handle_ = {made, discarder{in.get()}};
   }
 
-  // Null once it is unmapped.
+  // Returns null once the mapping has been unmapped.
   [[nodiscard]] cbx_mapping* get() const noexcept { return handle_.get(); }
 
   // A variable's device address.
@@ -112,11 +112,11 @@ class mapping {
     return static_cast<void**>(table_);
   }
 
-  // Every variable.
+  // Uploads every variable again.
   void upload() { update(CBX_MAP_TO, nullptr, addresses_.size(), {}); }
-  // Those that `unmap` would download.
+  // Downloads the variables that `unmap` would, and keeps the mapping.
   void download() { download(results_); }
-  // These, whatever their kinds.
+  // These copy the variables at the given positions, whatever their kinds.
   void upload(const std::vector<std::size_t>& indices, const options& chosen = {}) {
     update(CBX_MAP_TO, indices.data(), indices.size(), chosen);
   }

@@ -1,4 +1,4 @@
-// cbx_options, less what the types of the arguments say.
+// The fields of cbx_options, without the two spaces, which come from the types of the arguments.
 #pragma once
 
 #include <cbx/cbx.h>

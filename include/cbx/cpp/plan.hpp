@@ -1,5 +1,5 @@
-// Copies that are checked once and launched many times. The list may go once its plan is made; the
-// memory that it names must outlive the launches. Destroying a plan does not wait.
+// Copies that are checked once and launched many times. A list may be destroyed once its plan is
+// made, but the memory that it names must outlive the launches. Destroying a plan does not wait.
 #pragma once
 
 #include <cbx/cpp/indexed.hpp>
@@ -26,7 +26,8 @@ class plan_owner {
 
 }  // namespace detail
 
-// At creation the stream only names the context; a plan may be launched on any stream of that.
+// The constructor's stream only names the context. A plan may be launched on any stream of that
+// context.
 class plan : public detail::plan_owner {
  public:
   plan() = default;
@@ -46,7 +47,7 @@ class plan : public detail::plan_owner {
     make(cbx_plan_create_device_list, list.options_for(in, chosen), in, list.chunks(), list.count(),
          list.capacity());
   }
-  // With fixed indices. Those in host memory are copied now, and may then go.
+  // Makes a plan with fixed indices. Indices in host memory are copied now, and may then be freed.
   template <class DstSpace, class SrcSpace>
   plan(const tensor_list<DstSpace, SrcSpace>& tensors, const indices& fixed, stream_ref in,
        const options& chosen = {}) {
@@ -58,7 +59,7 @@ class plan : public detail::plan_owner {
     check(cbx_plan_launch(get(), detail::sized(report), in.get()));
   }
 
-  // For a plan with fixed indices. The events are as in indices::with_events.
+  // Launches a plan with fixed indices, and records events as indices::with_events describes.
   template <class Events>
   void launch_with_events(const Events& events, stream_ref in, cbx_report* report = nullptr) const {
     const std::vector<cbx_event> handles = detail::handles_of(events);

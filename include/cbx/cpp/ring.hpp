@@ -18,7 +18,7 @@
 
 namespace cbx {
 
-// A command whose payload is `payload`, which must live until the push. Keeps room for a `Result`.
+// Makes a command, with room for a `Result`. `payload` must stay valid until the command is pushed.
 template <class Result = char, class Payload>
 cbx_ring_command ring_command(std::uint32_t opcode, const Payload& payload, std::uint32_t flags = 0,
                               std::uint32_t threads = 0) {
@@ -64,7 +64,7 @@ class ring {
 
   [[nodiscard]] cbx_ring* get() const noexcept { return handle_.get(); }
 
-  // The pushes give the first ticket. Those named try_ give nothing if the ring is full.
+  // Each push returns the first ticket. try_push returns nothing if the ring is full.
   std::uint64_t push(const cbx_ring_command* commands, std::size_t count, timeout limit = forever) {
     std::uint64_t ticket = 0;
     check(cbx_ring_push(get(), commands, count, microseconds_of(limit), &ticket));

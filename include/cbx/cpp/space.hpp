@@ -25,7 +25,7 @@ struct unknown : std::integral_constant<std::uint32_t, CBX_SPACE_UNKNOWN> {};
 namespace executor {
 
 struct host {};
-// The GPU whose number the memory carries; for the host's spaces, any GPU.
+// The GPU that owns the memory. For pageable and pinned memory, it is any GPU.
 struct gpu {};
 // Any other GPU.
 struct peer {};
@@ -72,7 +72,7 @@ enum class access : std::uint32_t {
 // The device number of memory that belongs to the host.
 inline constexpr int no_device = -1;
 
-// Where this thread's allocations and new streams go.
+// The device on which this thread's allocations and new streams are made.
 [[nodiscard]] inline int current_device() {
   std::int32_t device = no_device;
   check(cbx_device_current(&device));

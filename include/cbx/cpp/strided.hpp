@@ -7,7 +7,8 @@
 
 namespace cbx {
 
-// Every way to make one throws unless all its elements lie inside the memory that it came from.
+// An array with a shape and strides, over memory that something else owns. Making one throws unless
+// all its elements lie inside that memory.
 template <class T, class Space>
 class strided_view {
  public:
@@ -41,7 +42,8 @@ class strided_view {
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] const cbx_view& get() const { return layout_; }
 
-  // Along one dimension: `count` indices from `first`, `step` apart. The step may be negative.
+  // Keeps `count` indices of one dimension, from `first` on and `step` apart. The step may be
+  // negative.
   [[nodiscard]] strided_view slice(std::size_t dimension, std::size_t first, std::size_t count,
                                    std::ptrdiff_t step = 1) const {
     strided_view part = *this;
@@ -56,7 +58,7 @@ class strided_view {
     return part;
   }
 
-  // The elements with this index along one dimension, which is dropped.
+  // Keeps one index of a dimension, and drops that dimension.
   [[nodiscard]] strided_view select(std::size_t dimension, std::size_t index) const {
     strided_view part = slice(dimension, index, 1);
     cbx_view& left = part.layout_;
@@ -105,7 +107,7 @@ class strided_view {
   int device_;
 };
 
-// A view, a buffer, a span or a container as an array of this shape, with these strides in
+// Treats a view, a buffer, a span or a container as an array of this shape. The strides are in
 // elements.
 template <class Memory>
 [[nodiscard]] auto strided(Memory&& memory, const std::vector<std::size_t>& shape,
@@ -267,7 +269,7 @@ class strided_list {
   detail::promises<DstSpace, SrcSpace> promises_;
 };
 
-// cbx_copy_strided.
+// Calls cbx_copy_strided.
 template <class DstSpace, class SrcSpace>
 void copy(const strided_list<DstSpace, SrcSpace>& list, stream_ref in, const options& chosen = {}) {
   const cbx_options asked = list.options_for(in, chosen);
@@ -293,7 +295,7 @@ auto list_of(const strided_view<Dst, DstSpace>& dst, const strided_view<Src, Src
 
 }  // namespace detail
 
-// One pair, of which at least one side is a strided view or an mdspan.
+// Copies one pair, of which at least one side is a strided view or an mdspan.
 template <class Dst, class Src, detail::if_shaped_pair<Dst, Src> = 0>
 void copy(Dst&& dst, Src&& src, stream_ref in, const options& chosen = {}) {
   copy(detail::list_of(detail::as_strided(std::forward<Dst>(dst)),

@@ -57,7 +57,8 @@ inline constexpr bool is_mdspan_v<T, std::void_t<decltype(std::declval<T&>().dat
 
 }  // namespace detail
 
-// Only code that can use the space can index it. A kernel may take a view by value.
+// A pointer and a size, with the memory's space in the type. Indexing it compiles only in code that
+// can use that space. A kernel may take a view by value.
 template <class T, class Space>
 class view {
   static_assert(is_space_v<Space>, "the second argument is one of cbx::space");
@@ -97,10 +98,10 @@ class view {
   [[nodiscard]] CBX_DETAIL_ANYWHERE std::size_t size() const { return size_; }
   [[nodiscard]] CBX_DETAIL_ANYWHERE std::size_t size_bytes() const { return size_ * sizeof(T); }
   [[nodiscard]] CBX_DETAIL_ANYWHERE bool empty() const { return size_ == 0; }
-  // `no_device` in the host's spaces.
+  // Returns `no_device` for pageable and pinned memory.
   [[nodiscard]] CBX_DETAIL_ANYWHERE int device() const { return device_; }
 
-  // Throws unless the part lies inside.
+  // Throws unless the part lies inside this view.
   [[nodiscard]] view subview(std::size_t first, std::size_t count) const {
     if (first > size_ || count > size_ - first) {
       detail::refuse("cbx::view: " + std::to_string(count) + " elements from " +
@@ -159,7 +160,7 @@ class view {
   int device_ = no_device;
 };
 
-// The elements of a std::vector, a std::array, a C array or the like.
+// Makes a view of the elements of a std::vector, a std::array, a C array or the like.
 template <class Container>
 [[nodiscard]] auto pageable_view(Container& elements) {
   static_assert(!detail::is_memory_v<Container>, "views and buffers have their space already");

@@ -78,7 +78,7 @@ class ring_call {
     if (crew_.size == 1) {
       return;
     }
-    // The hardware's barriers count whole warps, and a crew may end in part of one.
+    // The hardware's barriers count whole warps, and a command may use part of one.
     const std::uint32_t lanes = crew_.size - (crew_.rank & ~31U);
     const std::uint32_t mask = lanes >= 32 ? ~0U : (1U << lanes) - 1;
     __syncwarp(mask);
