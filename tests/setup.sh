@@ -77,11 +77,13 @@ from_pypi() {
   echo "${*:2}" >"$1/.packages"
 }
 
-# Sets `toolkit`. Kernels from a 12.x toolkit load on every driver from 12.0 on.
+# Kernels from a 12.x toolkit load on every driver from 12.0 on.
+cuda_12=(cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cccl cuda-nvtx-dev)
+
+# Sets `toolkit`.
 install_cuda_12() {
   toolkit=$tools/cuda12
-  from_conda_forge "$toolkit" cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static \
-    cuda-cccl cuda-nvtx-dev
+  from_conda_forge "$toolkit" "${cuda_12[@]}"
 }
 
 # Sets `toolkit`. NVIDIA's wheels have a whole compiler only from 13.0 on.

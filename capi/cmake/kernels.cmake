@@ -1,8 +1,9 @@
 # cbx_embed_kernels(<target> <symbol> <file.cu> [LIGHT])
 #
 # Compiles a file to a fat binary and adds it to <target> as `extern "C" const unsigned char
-# <symbol>[]`. The image has machine code for each of CBX_ARCHITECTURES and PTX for the last, which
-# later GPUs compile when they load it. With LIGHT, check_light.cmake checks the kernels' resources.
+# <symbol>[]`. The image has machine code for each of CBX_ARCHITECTURES and PTX for the last
+# generation, which later GPUs compile when they load it. With LIGHT, check_light.cmake checks the
+# kernels' resources.
 
 function(cbx_gencode_flags out)
   set(architectures ${CBX_ARCHITECTURES})
@@ -13,9 +14,17 @@ function(cbx_gencode_flags out)
     list(REMOVE_DUPLICATES architectures)
   endif()
   list(SORT architectures COMPARE NATURAL)
-  list(GET architectures -1 newest)
-  list(TRANSFORM architectures REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1")
-  set(${out} ${architectures} "-gencode=arch=compute_${newest},code=compute_${newest}" PARENT_SCOPE)
+  # Making PTX is three quarters of nvcc's work, so a generation shares that of its first member.
+  set(flags "")
+  set(ptx 0)
+  foreach(architecture IN LISTS architectures)
+    string(REGEX REPLACE "[0-9][a-z]?$" "" generation "${architecture}")
+    if(NOT ptx MATCHES "^${generation}[0-9]$" OR NOT architecture MATCHES "[0-9]$")
+      set(ptx ${architecture})
+    endif()
+    list(APPEND flags "-gencode=arch=compute_${ptx},code=sm_${architecture}")
+  endforeach()
+  set(${out} ${flags} "-gencode=arch=compute_${ptx},code=compute_${ptx}" PARENT_SCOPE)
 endfunction()
 
 function(cbx_embed_kernels target symbol source)
