@@ -176,8 +176,8 @@ void workload::describe_view(const slots& to, const slots& from) {
   const auto view = [&](void* first, const slots& side) {
     return cbx_view{first, form_.size, 1, {form_.count}, {static_cast<ptrdiff_t>(side.pitch())}};
   };
-  dst_views_ = {view(chunks_[0].dst, to)};
-  src_views_ = {view(const_cast<void*>(chunks_[0].src), from)};
+  dst_views_.assign(1, view(chunks_[0].dst, to));
+  src_views_.assign(1, view(const_cast<void*>(chunks_[0].src), from));
 }
 
 void workload::describe_tensors(const slots& to, const slots& from) {
