@@ -29,7 +29,6 @@ target_link_libraries(cbx_bench_kernels PUBLIC
 
 # All but the command line, so that a test can give the rows' judges invented times.
 add_library(cbx_bench_rows OBJECT tools/tune.cpp ${sources})
-set_target_properties(cbx_bench_rows PROPERTIES UNITY_BUILD ON)
 target_include_directories(cbx_bench_rows PUBLIC .)
 target_link_libraries(cbx_bench_rows PUBLIC cbx::cbx cbx_cuda_headers cbx_bench_kernels)
 

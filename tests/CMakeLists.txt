@@ -1,8 +1,5 @@
 find_package(Catch2 REQUIRED)
 
-# Reading the headers takes longer than compiling most files, so a target's files are one unit.
-set(CMAKE_UNITY_BUILD ON)
-
 # Away from the other libraries, so that only a test that asks for the stand-in driver finds it.
 set(cbx_stand_in_dir "${PROJECT_BINARY_DIR}/stand_in")
 include(support/functions.cmake)

@@ -12,7 +12,6 @@ add_dependencies(cbx_preload cbx)
 add_dependencies(cbx-run cbx_preload)
 set_target_properties(cbx_run_settings cbx_preload cbx-run PROPERTIES
   C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-set_target_properties(cbx_preload PROPERTIES UNITY_BUILD ON)
 
 target_link_libraries(cbx_run_settings PUBLIC cbx_core_headers)
 target_link_libraries(cbx_preload PRIVATE cbx_run_settings)

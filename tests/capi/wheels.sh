@@ -19,8 +19,8 @@ pip wheel --wheel-dir "$1" "$root/capi/python" \
   "--config-settings=cmake.define.CBX_PREBUILT=$1/lib/libcbx.so.1"
 install_and_run from_wheel "$1"/cbx-*.whl
 
-# Unoptimised, as one unit and for one architecture, to save time.
+# Unoptimised and for one architecture, to save time.
 commit_working_tree origin
 install_and_run from_git "git+file://$work/origin#subdirectory=capi/python" \
   --config-settings=cmake.build-type=None \
-  --config-settings=cmake.define.{CMAKE_UNITY_BUILD=ON,CBX_ARCHITECTURES=80,CUDAToolkit_ROOT="$2"}
+  --config-settings=cmake.define.{CBX_ARCHITECTURES=80,CUDAToolkit_ROOT="$2"}
