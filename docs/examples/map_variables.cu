@@ -54,7 +54,7 @@ int main() try {
   int checksum = 0;
 
   const cbx::stream stream;
-  cudaStream_t launch_in = stream.get();
+  cudaStream_t launch_in = stream.native();
   cbx::mapping mapped({cbx::map_value(n), cbx::map_to(weights), cbx::map_to(x.data(), n),
                        cbx::map_tofrom(y.data(), n), cbx::map_from(checksum)},
                       stream, cbx::with_table::yes);

@@ -34,7 +34,7 @@ class blas {
     require(cublasSetPointerMode(made, CUBLAS_POINTER_MODE_DEVICE));
   }
 
-  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+  [[nodiscard]] cudaStream_t stream() const { return stream_.native(); }
 
   void norm(vector x, double* result, cbx::pointer_mode mode) const {
     cbx::mapping scalars({cbx::map_from(result, 1, mode)}, stream_);
@@ -82,7 +82,7 @@ struct job {
 class gate {
  public:
   gate() {
-    require(cudaLaunchHostFunc(stream_.get(), stand, this));
+    require(cudaLaunchHostFunc(stream_.native(), stand, this));
     passed_.record(stream_);
   }
   gate(const gate&) = delete;

@@ -34,9 +34,13 @@ TEST_CASE("spans and containers are copied, wherever their memory is") {
 
 TEST_CASE("streams pass to and from CUDA's own types") {
   const cbx::stream own;
-  cudaStream_t raw = own.get();
+  cudaStream_t raw = own.native();
   CHECK(cbx::stream_ref(cuda::stream_ref{raw}).get() == raw);
-  STATIC_REQUIRE(std::is_same_v<decltype(cbx::event().get()), cudaEvent_t>);
+  STATIC_REQUIRE(std::is_same_v<decltype(cbx::event().native()), cudaEvent_t>);
+  // Programs deduce their own types from these.
+  STATIC_REQUIRE(std::is_same_v<decltype(own.get()), cbx_stream>);
+  STATIC_REQUIRE(std::is_same_v<decltype(cbx::stream_ref().get()), cbx_stream>);
+  STATIC_REQUIRE(std::is_same_v<decltype(cbx::event().get()), cbx_event>);
 }
 
 TEST_CASE("an mdspan is copied with its own strides") {

@@ -42,6 +42,9 @@ inline constexpr bool is_other_stream_v<
 template <class Stream>
 class stream_operations {
  public:
+  // The stream as a cudaStream_t. get() gives the same handle as a cbx_stream.
+  [[nodiscard]] CUstream_st* native() const noexcept { return static_cast<CUstream_st*>(handle()); }
+
   void sync() const { check(cbx_stream_sync(handle())); }
   [[nodiscard]] bool done() const { return is_ready(cbx_stream_query(handle())); }
   // Later work in the stream waits for the event. The caller does not.
@@ -68,10 +71,7 @@ class stream : public detail::stream_operations<stream> {
     handle_.reset(made);
   }
 
-  // A cudaStream_t.
-  [[nodiscard]] CUstream_st* get() const noexcept {
-    return static_cast<CUstream_st*>(handle_.get());
-  }
+  [[nodiscard]] cbx_stream get() const noexcept { return handle_.get(); }
 
  private:
   detail::owned<void, cbx_stream_destroy> handle_;
@@ -84,9 +84,7 @@ class stream_ref : public detail::stream_operations<stream_ref> {
   stream_ref(cbx_stream handle = nullptr) noexcept : handle_(handle) {}
   stream_ref(const stream& owner) noexcept : handle_(owner.get()) {}
   stream_ref(stream&&) = delete;
-  template <class Other, std::enable_if_t<!std::is_same_v<std::decay_t<Other>, stream_ref> &&
-                                              detail::is_other_stream_v<Other>,
-                                          int> = 0>
+  template <class Other, std::enable_if_t<detail::is_other_stream_v<Other>, int> = 0>
   stream_ref(Other&& other) noexcept : handle_(other.get()) {}
   // The address of a stream would pass for a handle.
   template <class T, std::enable_if_t<std::is_pointer_v<T> || std::is_same_v<T, stream> ||
@@ -94,7 +92,7 @@ class stream_ref : public detail::stream_operations<stream_ref> {
                                       int> = 0>
   stream_ref(T*) = delete;
 
-  [[nodiscard]] CUstream_st* get() const noexcept { return static_cast<CUstream_st*>(handle_); }
+  [[nodiscard]] cbx_stream get() const noexcept { return handle_; }
 
  private:
   cbx_stream handle_;
@@ -109,8 +107,9 @@ class event {
     handle_.reset(made);
   }
 
-  // A cudaEvent_t.
-  [[nodiscard]] CUevent_st* get() const noexcept { return static_cast<CUevent_st*>(handle_.get()); }
+  [[nodiscard]] cbx_event get() const noexcept { return handle_.get(); }
+  // The event as a cudaEvent_t.
+  [[nodiscard]] CUevent_st* native() const noexcept { return static_cast<CUevent_st*>(get()); }
 
   void record(stream_ref in) { check(cbx_event_record(get(), in.get())); }
   void sync() const { check(cbx_event_sync(get())); }
