@@ -58,6 +58,23 @@ else()
   cbx_skip_without(MPI fortran.halo)
 endif()
 
+if(old_examples)
+  add_executable(old_fortran_first "${old_examples}/first.f90")
+  target_link_libraries(old_fortran_first PRIVATE cbx::fortran)
+  if(TARGET fortran_halo)
+    add_executable(old_fortran_halo "${old_examples}/halo.f90")
+    target_link_libraries(old_fortran_halo PRIVATE cbx::fortran MPI::MPI_Fortran)
+  endif()
+  foreach(target host 13.0 gpu)
+    cbx_add_test_on(${target} release_1_0.fortran_first sh -c [["$0" probe && "$1"]]
+      $<TARGET_FILE:test_fortran> $<TARGET_FILE:old_fortran_first>)
+    if(TARGET old_fortran_halo)
+      cbx_add_test_on(${target} release_1_0.fortran_halo "${here}/halo.sh"
+        $<TARGET_FILE:test_fortran> "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:old_fortran_halo>)
+    endif()
+  endforeach()
+endif()
+
 find_program(CBX_FPM fpm)
 function(cbx_add_fortran_script name)
   add_test(NAME fortran.${name} COMMAND ${ARGN})

@@ -22,6 +22,18 @@ foreach(framework cpu_torch torch cupy jax all models)
   set_tests_properties(python.${framework}.gpu PROPERTIES FIXTURES_REQUIRED python_package)
 endforeach()
 
+function(cbx_add_old_script target name)
+  cbx_add_test_on(${target} release_1_0.${name}
+    "${run}" script "${work}" "${old_examples}/${name}.py" ${ARGN})
+  set_tests_properties(release_1_0.${name}.${target} PROPERTIES FIXTURES_REQUIRED python_package)
+endfunction()
+if(old_examples)
+  cbx_add_old_script(host python_numpy)
+  cbx_add_old_script(13.0 python_numpy)
+  cbx_add_old_script(host python_tour)
+  cbx_add_old_script(gpu python_torch torch)
+endif()
+
 set(CBX_TORCH_ENVIRONMENTS "" CACHE STRING "Python environments with a torch to test without a GPU")
 foreach(environment IN LISTS CBX_TORCH_ENVIRONMENTS)
   cmake_path(GET environment FILENAME name)
