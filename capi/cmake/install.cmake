@@ -1,6 +1,7 @@
 # The installed tree, which names no absolute path and so can be moved, and the packages of it.
 
 include(CMakePackageConfigHelpers)
+include("${CMAKE_CURRENT_LIST_DIR}/manual.cmake")
 
 set(cmake_dir "${CMAKE_INSTALL_LIBDIR}/cmake/cbx")
 set(pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
@@ -8,6 +9,7 @@ set(pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(TARGETS cbx EXPORT cbx
   LIBRARY COMPONENT cbx_runtime NAMELINK_COMPONENT cbx_development)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/cbx" TYPE INCLUDE COMPONENT cbx_development)
+cbx_install_manual("${CMAKE_INSTALL_DOCDIR}" cbx_manual)
 
 # The library has no public dependency, so its export file is the whole package.
 install(EXPORT cbx NAMESPACE cbx:: FILE cbxConfig.cmake
@@ -37,8 +39,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_VENDOR "${CPACK_PACKAGE_CONTACT}")
   set(CPACK_PACKAGE_FILE_NAME "cbx-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
   set(CPACK_PACKAGE_DESCRIPTION
-    "The library, its headers, cbx-run, cbx-info and cbx-bench. No CUDA toolkit is needed:
-cbx opens the NVIDIA driver at first use, and runs on the CPU without one.")
+    "The library, its headers and manual, cbx-run, cbx-info and cbx-bench. No CUDA toolkit is
+needed: cbx opens the NVIDIA driver at first use, and runs on the CPU without one.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libs)

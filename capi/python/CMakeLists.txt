@@ -39,12 +39,17 @@ target_compile_options(_core PRIVATE
   -O2 -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")
 target_include_directories(_core SYSTEM PRIVATE "${CBX_DLPACK_DIR}")
 target_link_libraries(_core PRIVATE cbx::cbx)
-set_target_properties(_core PROPERTIES
+# A C++ runtime that is linked in must not mix with that of torch or another extension.
+set(export_list "${CMAKE_CURRENT_SOURCE_DIR}/extension/exports.map")
+target_link_options(_core PRIVATE "LINKER:--version-script=${export_list}")
+set_target_properties(_core PROPERTIES LINK_DEPENDS "${export_list}"
   INSTALL_RPATH "$ORIGIN" UNITY_BUILD ON CXX_SCAN_FOR_MODULES OFF)
 
 install(TARGETS _core LIBRARY DESTINATION cbx COMPONENT cbx_python)
 # A wheel holds no links, so the file itself takes the soname.
 install(FILES "$<TARGET_FILE:cbx::cbx>" DESTINATION cbx RENAME libcbx.so.1 COMPONENT cbx_python)
+include("${root}/capi/cmake/manual.cmake")
+cbx_install_manual(cbx/manual cbx_python)
 if(preload AND launcher)
   install(FILES "${preload}" DESTINATION cbx COMPONENT cbx_python)
   install(PROGRAMS "${launcher}" DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT cbx_python)

@@ -9,6 +9,7 @@ if grep -rlIF -e "$root" -e "$1" -e "$work" moved; then
   fail "these files name the checkout or the prefix"
 fi
 diff -r "$root/include/cbx" moved/include/cbx
+check_manual moved/share/doc/cbx
 
 build_consumer -DCMAKE_PREFIX_PATH="$work/moved"
 grep -q "^cbx_DIR:PATH=$work/moved" consumer-build/CMakeCache.txt || fail "found another cbx"
