@@ -33,6 +33,8 @@ target_include_directories(cbx_bench_rows PUBLIC .)
 target_link_libraries(cbx_bench_rows PUBLIC cbx::cbx cbx_cuda_headers cbx_bench_kernels)
 
 add_executable(cbx-bench main.cpp)
+# It only reads the command line, and CLI11 is slow to optimise.
+target_compile_options(cbx-bench PRIVATE -O0)
 target_link_libraries(cbx-bench PRIVATE cbx_bench_rows CLI11::CLI11)
 
 # Lets rows include <name>.inc, the script as a string, so that cbx-bench runs wherever it is moved.

@@ -73,7 +73,7 @@ from_pypi() {
   need ca-certificates
   say "Installing ${*:2} from PyPI into $1"
   python3 -m venv --clear "$1"
-  "$1/bin/pip" install -q --disable-pip-version-check "${@:2}" >&2
+  "$1/bin/pip" install -q --no-compile --disable-pip-version-check "${@:2}" >&2
   echo "${*:2}" >"$1/.packages"
 }
 

@@ -23,9 +23,10 @@ endfunction()
 
 # Compiles a user's kind of CUDA file into <target>, and links that with cbx and the runtime.
 function(cbx_add_user_cuda target source)
-  # Rings need 7.0. The PTX of 7.5 serves every later GPU.
+  # Rings need 7.0. The PTX of 7.5 serves every later GPU. A sanitizer build takes the same, so
+  # that a compiler cache has it already.
   list(FILTER CBX_ARCHITECTURES EXCLUDE REGEX "^([56].|all)$")
-  if(NOT CBX_ARCHITECTURES)
+  if(CBX_SANITIZE OR NOT CBX_ARCHITECTURES)
     set(CBX_ARCHITECTURES 75)
   endif()
   cbx_add_cuda_object(${target} ${source} ARCHITECTURES ${CBX_ARCHITECTURES})
