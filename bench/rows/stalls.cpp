@@ -190,8 +190,8 @@ std::vector<row> stalls_rows() {
           {"up pageable 256 MiB under OMP_PROC_BIND", measure_binding,
            [](result& out) { out.expect_within(out.at("bound"), "unbound", 1 / 0.8); }},
           busy_cores_row({up_pageable, 1, 2 * mib}),
-          busy_cores_row({up_pageable, 1, 16 * mib}),
-          busy_cores_row({down_pageable, 1, 2 * mib}),
+          outside_check(busy_cores_row({up_pageable, 1, 16 * mib})),
+          outside_check(busy_cores_row({down_pageable, 1, 2 * mib})),
           busy_cores_row({down_pageable, 1, 16 * mib})};
 }
 

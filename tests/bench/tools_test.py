@@ -54,7 +54,8 @@ class Bench(unittest.TestCase):
         self.assertIn(len(set(names)), range(35, 60))
         families = {name.split("/")[0] for name in names}
         self.assertEqual(
-            families, {"copy", "busy", "layouts", "mapping", "python", "ring", "shapes", "streams"}
+            families,
+            {"copy", "busy", "layouts", "mapping", "python", "ring", "shapes", "stalls", "streams"},
         )
 
     def test_own_views_and_indexed_blocks_move_the_right_bytes(self):
