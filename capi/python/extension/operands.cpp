@@ -7,11 +7,11 @@ namespace {
 
 // Calls the type's descriptor itself where it can, since the search for it takes as long again.
 bool requires_grad(nb::handle descriptor, nb::handle tensor) {
-  const PyTypeObject* const kind = Py_TYPE(descriptor.ptr());
-  const nb::object value =
-      kind->tp_descr_get != nullptr && kind->tp_descr_set != nullptr
-          ? checked(kind->tp_descr_get(descriptor.ptr(), tensor.ptr(), tensor.type().ptr()))
-          : nb::getattr(tensor, "requires_grad");
+  PyTypeObject* const kind = Py_TYPE(descriptor.ptr());
+  const auto get = reinterpret_cast<descrgetfunc>(PyType_GetSlot(kind, Py_tp_descr_get));
+  const nb::object value = get != nullptr && PyType_GetSlot(kind, Py_tp_descr_set) != nullptr
+                               ? checked(get(descriptor.ptr(), tensor.ptr(), tensor.type().ptr()))
+                               : nb::getattr(tensor, "requires_grad");
   return value.is(nb::handle(Py_True));
 }
 

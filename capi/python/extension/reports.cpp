@@ -14,8 +14,9 @@ nb::object report_of(const cbx_report& report) {
   const nb::tuple arguments = nb::make_tuple(nb::make_tuple(
       sets[report.routes % sets.size()], report.transfers, report.batch_calls,
       report.kernel_launches, report.runs, report.coalesced_chunks, report.staged_bytes));
-  return checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(report_class.ptr()),
-                                     arguments.ptr(), nullptr));
+  const auto make = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
+  return checked(
+      make(reinterpret_cast<PyTypeObject*>(report_class.ptr()), arguments.ptr(), nullptr));
 }
 
 void bind_reports(nb::module_& module) {

@@ -71,13 +71,14 @@ nb::object attribute(nb::handle object) {
 
 template <literal Name>
 nb::object call_method(nb::handle object) {
-  return checked(
-      or_hang([&] { return PyObject_CallMethodNoArgs(object.ptr(), interned<Name>().ptr()); }));
+  PyObject* const self = object.ptr();
+  return checked(or_hang(
+      [&] { return PyObject_VectorcallMethod(interned<Name>().ptr(), &self, 1, nullptr); }));
 }
 
 // Unlike `tuple[index]`, it does not touch the item.
 inline nb::handle item_of(const nb::tuple& tuple, std::size_t index) {
-  return PyTuple_GET_ITEM(tuple.ptr(), static_cast<Py_ssize_t>(index));
+  return NB_TUPLE_GET_ITEM(tuple.ptr(), static_cast<Py_ssize_t>(index));
 }
 
 // Any call that reaches the driver can block behind another thread's, so none holds the GIL.
