@@ -5,6 +5,7 @@
 # generation, which later GPUs compile when they load it. With LIGHT, check_light.cmake checks the
 # kernels' resources.
 
+# The option is spelt out, since ccache takes -gencode for a -g and then keeps build folders apart.
 function(cbx_gencode_flags out)
   set(architectures ${CBX_ARCHITECTURES})
   if(architectures STREQUAL "all")
@@ -22,9 +23,9 @@ function(cbx_gencode_flags out)
     if(NOT ptx MATCHES "^${generation}[0-9]$" OR NOT architecture MATCHES "[0-9]$")
       set(ptx ${architecture})
     endif()
-    list(APPEND flags "-gencode=arch=compute_${ptx},code=sm_${architecture}")
+    list(APPEND flags "--generate-code=arch=compute_${ptx},code=sm_${architecture}")
   endforeach()
-  set(${out} ${flags} "-gencode=arch=compute_${ptx},code=compute_${ptx}" PARENT_SCOPE)
+  set(${out} ${flags} "--generate-code=arch=compute_${ptx},code=compute_${ptx}" PARENT_SCOPE)
 endfunction()
 
 function(cbx_embed_kernels target symbol source)
@@ -70,11 +71,11 @@ function(cbx_add_cuda_object target source)
   set(CBX_ARCHITECTURES ${arg_ARCHITECTURES})
   cbx_gencode_flags(gencode)
   if(arg_OLDER_PTX)
-    list(APPEND gencode "-gencode=arch=compute_${arg_OLDER_PTX},code=compute_${arg_OLDER_PTX}")
+    list(APPEND gencode "--generate-code=arch=compute_${arg_OLDER_PTX},code=compute_${arg_OLDER_PTX}")
   endif()
   add_custom_command(
     OUTPUT "${object}"
-    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++17 -O2
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++17 -O2
             ${gencode} -Xcompiler=-fPIC -Wno-deprecated-gpu-targets
             "$<$<BOOL:${CBX_WERROR}>:-Werror=all-warnings>"
             "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>"
