@@ -26,14 +26,16 @@ else()
   set(launcher "$<TARGET_FILE:cbx-run>")
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# The last component is there only for a wheel that asks for Python's stable ABI, by wheel.py-api.
+find_package(Python 3.10 REQUIRED COMPONENTS
+  Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 # DLPack's makers publish its header on PyPI in apache-tvm-ffi. torch carries the same file.
 find_path(CBX_DLPACK_DIR dlpack.h NO_CACHE REQUIRED HINTS "${Python_SITEARCH}"
   PATH_SUFFIXES tvm_ffi/include/dlpack torch/include/ATen dlpack)
 
 file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
-nanobind_add_module(_core NB_DOMAIN cbx NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+nanobind_add_module(_core STABLE_ABI NB_DOMAIN cbx NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_compile_features(_core PRIVATE cxx_std_20)
 target_compile_options(_core PRIVATE
   -O2 -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")

@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-: "${CC:=cc}" "${CXX:=c++}" "${CMAKE:=cmake}"
+: "${CC:=cc}" "${CXX:=c++}" "${CMAKE:=cmake}" "${PYTHON:=python3}"
 
 fail() {
   echo "FAILED: $*" >&2
@@ -68,8 +68,8 @@ check_portable() {
 
 # pip_install_and_run <folder> <pip argument>...
 pip_install_and_run() {
-  python3 -m pip --quiet --disable-pip-version-check install --target "$@"
+  "$PYTHON" -m pip --quiet --disable-pip-version-check install --target "$@"
   cp "$root/docs/examples/python_numpy.py" "$1"
-  python3 "$1/python_numpy.py"
+  "$PYTHON" "$1/python_numpy.py"
   "$1/bin/cbx-run" grep -q "$1/cbx/libcbx_preload.so" /proc/self/maps
 }

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# wheel.sh <folder>: the wheel there installs, works, and asks no more of a system than its tag says.
+# wheel.sh <wheel>: it installs, works, and asks no more of a system than its name says. PYTHON
+# names another interpreter.
 # shellcheck source=tests/capi/common.sh
 source "$(dirname "$0")/common.sh"
 
-pip_install_and_run site "$1"/cbx-*manylinux_2_28*.whl
+pip_install_and_run site "$1"
+[[ $1 != *-abi3-* || -f site/cbx/_core.abi3.so ]] || fail "the extension is for one Python only"
 check_portable site/bin/cbx-run site/cbx/*.so*
 check_manual site/cbx/manual
 exports=$(nm -D --defined-only --just-symbols site/cbx/_core*.so)
