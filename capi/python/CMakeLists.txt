@@ -38,7 +38,7 @@ file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_DOMAIN cbx NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_compile_features(_core PRIVATE cxx_std_20)
 target_compile_options(_core PRIVATE
-  -O2 -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")
+  "$<$<CONFIG:Release>:-O2>" -Wall -Wextra -Wconversion "$<$<BOOL:${CBX_WERROR}>:-Werror>")
 target_include_directories(_core SYSTEM PRIVATE "${CBX_DLPACK_DIR}")
 target_link_libraries(_core PRIVATE cbx::cbx)
 # A C++ runtime that is linked in must not mix with that of torch or another extension.
