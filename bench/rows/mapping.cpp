@@ -211,7 +211,7 @@ row mapping_row(size_t count, size_t size, bool round_trip,
       holds_its_speed(usual), round_trip};
 }
 
-// The usual times are those of docs/mapping.md. libgomp is often missing, and nearly all of its
+// The usual times are release 1.0's on an H100. libgomp is often missing, and nearly all of its
 // round trip is the driver's calls, so those stand in for it.
 std::vector<row> mapping_rows() {
   return {mapping_row(16, 32, false), mapping_row(256, 64, false),

@@ -160,7 +160,8 @@ std::vector<row> preload_rows() {
           program_row("left alone: JAX's device_put", "jax_device_put", true),
           left_alone_row(up_pageable, 64),
           left_alone_row(up_pinned, mib),
-          left_alone_row(on_device, mib)};
+          left_alone_row(on_device, mib),
+          left_alone_row(down_pinned, 4 * mib)};
 }
 
 const family preload{"preload", "programs under cbx-run, and without it", runs::on_request,

@@ -130,7 +130,7 @@ row writing_round_trip(const char* name, size_t burst) {
           }};
 }
 
-// The usual times are those of docs/ring.md.
+// The usual times are release 1.0's on an H100.
 row round_trip(const char* name, size_t burst, double usual_us, double launch_us) {
   return {name, [burst](session& bench, result& out) { race_echoes(bench, out, 8, burst); },
           holds_its_speed({{"cbx", usual_us, "launch", launch_us, room::cpu}})};

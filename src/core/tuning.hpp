@@ -101,7 +101,12 @@ inline constexpr double staged_flight_us = 8;
 // and slowed them by 28 to 49% at 2.1. One that reads its table across the bus cannot outrun it.
 inline constexpr double download_flight_us = 1.4;
 inline constexpr double row_download_flight_us = 1.8;
-inline constexpr double paced_download_flight_us = 3;
+inline constexpr double table_download_flight_us = 3;
+// The link may be slower than its nominal rate, so other downloads are paced by a read that makes
+// each turn this much longer. Short copies and short pieces are spared that.
+inline constexpr double pacing_us = 1.8;
+inline constexpr std::size_t smallest_paced_bytes = 4 * mib;
+inline constexpr std::size_t smallest_paced_piece = 512;
 // The same for a kernel that scatters from scratch or gathers into it. More is faster on an idle
 // GPU, and slower beside large products, where its warps wait to get in.
 inline constexpr double scratch_flight_us = 3;

@@ -275,7 +275,7 @@ void describe_views(const cbx_chunk* chunks, std::size_t count, const cbx_view* 
     out.chunk_owners.settle(owner);
     if (i < count && chunks[i].size == CBX_NEXT_VIEW) {
       if (views == view_count) {
-        item{out.noun(), i}.refuse("its size is CBX_NEXT_VIEW, but all {} views are taken", views);
+        item{"chunk", i}.refuse("its size is CBX_NEXT_VIEW, but all {} views are taken", views);
       }
       add_pair(dsts[views], srcs[views], i, out);
       ++views;

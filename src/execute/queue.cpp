@@ -12,6 +12,7 @@ void queue::fall_back(const step& failed, chunk_span rest) {
                                      kernels::list_header& header, std::size_t count,
                                      std::size_t bytes) {
   const launch_budget budget = budget_for(work);
+  header.paced = budget.paced();
   const std::size_t tiles = count * header.tiles.parts;
   const std::size_t turn_bytes = bytes / turns_for(header.tiles, tiles);
   const std::size_t each = divide_up(tiles, budget.launches_for(bytes));

@@ -182,6 +182,7 @@ unsigned shape_launches::next(kernels::shape_launch& arguments) {
     skip_to(turn_ + share * each, at_);
     arguments.first_shape[share] = static_cast<kernels::u16>(at_ / 8);
   }
+  arguments.paced = budget_.paced();
   arguments.table_size = static_cast<u32>(table_.records_size);
   arguments.first_turn = static_cast<u32>(turn_);
   arguments.end_turn = static_cast<u32>(turn_ += turns);

@@ -31,6 +31,18 @@ std::size_t bytes_in(double microseconds, double rate) {
       1e3 * microseconds * rate, 1.0 * kernels::largest_tile(kernels::warp_shift), 1e15));
 }
 
+bool reads_table_across_bus(const step& work, bool tables_on_device) {
+  return work.kind == payload::chunks && !tables_on_device;
+}
+
+// Reading its table across the bus paces a download already.
+bool needs_pacing(const step& work, bool tables_on_device) {
+  return work.dst == access_mode::pinned && !reads_table_across_bus(work, tables_on_device) &&
+         (work.kind == payload::device_list ||
+          (work.bytes >= tuning::smallest_paced_bytes &&
+           work.bytes >= work.count * tuning::smallest_paced_piece));
+}
+
 double flight_us(const step& work, bool tables_on_device) {
   if (work.how->uses_scratch) {
     return tuning::scratch_flight_us;
@@ -44,8 +56,8 @@ double flight_us(const step& work, bool tables_on_device) {
   if (work.kind == payload::rows) {
     return tuning::row_download_flight_us;
   }
-  return work.kind == payload::chunks && !tables_on_device ? tuning::paced_download_flight_us
-                                                           : tuning::download_flight_us;
+  return reads_table_across_bus(work, tables_on_device) ? tuning::table_download_flight_us
+                                                        : tuning::download_flight_us;
 }
 
 }  // namespace
@@ -101,7 +113,9 @@ kernels::tiling uneven_tiling(const step& work) {
     most_warps_ = std::min(most_warps_, 4 * least_warps_);
     return;
   }
-  flight_bytes_ = bytes_in(flight_us(work, tables_on_device), rules.cost.link);
+  paced_ = needs_pacing(work, tables_on_device);
+  flight_bytes_ = bytes_in(flight_us(work, tables_on_device) + (paced_ ? tuning::pacing_us : 0),
+                           rules.cost.link);
   launch_bytes_ = bytes_in(tuning::launch_us, rules.cost.link);
   most_warps_ = std::min(most_warps_, tuning::most_bus_warps);
 }

@@ -43,12 +43,15 @@ class launch_budget {
   // For a launch that has `turns`, of about `turn_bytes` each.
   [[nodiscard]] unsigned warps_for(std::size_t turns, std::size_t turn_bytes) const;
   [[nodiscard]] bool limits_launches() const { return launch_bytes_ != SIZE_MAX; }
+  // Whether the kernel must hold itself to the link's rate: see `copy_part`.
+  [[nodiscard]] bool paced() const { return paced_; }
 
  private:
   std::size_t flight_bytes_ = tuning::device_flight_bytes;
   std::size_t launch_bytes_ = SIZE_MAX;
   unsigned least_warps_ = 1;
   unsigned most_warps_;
+  bool paced_ = false;
 };
 
 // A grid of at least this many warps.

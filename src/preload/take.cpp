@@ -182,10 +182,12 @@ bool upload_waits(const lone_copy& copy) {
 // the engine finds the stream idle, and nothing of the copy is left to do but the transfers.
 lone_outcome take_pageable(const lone_copy& copy) {
   const box& what = copy.what;
-  const bool upload = what.dst.said != host && space_at(what.src) == space::pageable;
-  if (upload ? !upload_waits(copy)
-             : what.dst.said == device || what.src.said == host ||
-                   space_at(what.dst) != space::pageable) {
+  // Each question to the driver costs a copy that is left 0.1 to 0.2 microseconds.
+  const bool may_upload = what.dst.said != host && upload_waits(copy);
+  const space source = may_upload ? space_at(what.src) : space::device;
+  const bool upload = source == space::pageable;
+  if (!upload && (source != space::device || what.dst.said == device || what.src.said == host ||
+                  space_at(what.dst) != space::pageable)) {
     return lone_outcome::left;
   }
   const space to = upload ? space::device : space::pageable;

@@ -21,8 +21,8 @@ bool moves_exactly(u32 dst_offset, u32 src_offset, u32 size, const tiling& tiles
   std::copy_n(from.begin() + src_offset, size, expected.begin() + dst_offset);
   for (u32 part = 0; part < tiles.parts; ++part) {
     for (u32 lane = 0; lane < 1U << tiles.group_shift; ++lane) {
-      copy_part(address_of(&to[dst_offset]), address_of(&from[src_offset]), size, part, tiles,
-                lane);
+      copy_part(address_of(&to[dst_offset]), address_of(&from[src_offset]), size, part, tiles, lane,
+                part % 2 == 0);
     }
   }
   return to == expected;
@@ -64,7 +64,8 @@ TEST_CASE("a tile is found past 4 GiB") {
   alignas(line_size) u8 to[16]{};
   const tiling tiles{0, 4096, 0, 0};
   constexpr u32 last = far / 4096;
-  CHECK(copy_part(address_of(to) - far, address_of(from) - far, far + 2, last, tiles, 0));
-  CHECK(!copy_part(address_of(to) - far, address_of(from) - far, far + 2, last + 1, tiles, 0));
+  CHECK(copy_part(address_of(to) - far, address_of(from) - far, far + 2, last, tiles, 0, true));
+  CHECK(
+      !copy_part(address_of(to) - far, address_of(from) - far, far + 2, last + 1, tiles, 0, true));
   CHECK((to[0] == 1 && to[1] == 2 && to[2] == 0));
 }

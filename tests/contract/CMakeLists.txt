@@ -1,7 +1,7 @@
 # ThreadSanitizer takes minutes over the cases that move many megabytes or try every combination.
-# The soak shows it the same paths, from many threads.
+# The soak shows it the same paths, from many threads. One case races on purpose.
 if(CBX_SANITIZE MATCHES "thread")
-  set(filter "~[bulk]~[large]~[routes]")
+  set(filter "~[bulk]~[large]~[routes]~[races]")
 endif()
 
 cbx_add_suite(contract

@@ -250,7 +250,8 @@ TEST_CASE("a copy on the legacy stream spares a blocking stream's capture", "[ca
   CHECK(list.mismatch() == all_well);
 }
 
-TEST_CASE("two executables of one graph may run at once", "[capture][cuda]") {
+// Both write the same bytes to the same places, on purpose.
+TEST_CASE("two executables of one graph may run at once", "[capture][cuda][races]") {
   const cleanup limit = set_setting("CBX_STAGING_LIMIT", "256K");
   const bool up = GENERATE(true, false);
   const transfer list(up ? memory::device : memory::pageable,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "invented.hpp"
+#include "planner/tiling.hpp"
 #include "support/catch.hpp"
 
 using namespace cbx::test;
@@ -123,4 +124,26 @@ TEST_CASE(
   CHECK(chosen(rules, uploads(1, 64 * kib), access_mode::during_call) == "pageable 1");
   CHECK(chosen(rules, uploads(1, 64 * kib + 1), access_mode::during_call) == "async 1");
   CHECK(chosen(rules, uploads(1, 64), access_mode::in_stream) == "async 1");
+}
+
+TEST_CASE("a large download is paced, unless it reads its table across the bus") {
+  plan_rules rules = invented_rules();
+  const auto paced = [&](const step& work, bool tables_on_device = false) {
+    return launch_budget(work, rules, tables_on_device).paced();
+  };
+  step work{.dst = access_mode::pinned,
+            .src = access_mode::device,
+            .how = &methods::chunk_table,
+            .count = 4096,
+            .bytes = 16 * mib};
+  CHECK(!paced(work));
+  CHECK(paced(work, true));
+  work.kind = payload::rows;
+  CHECK(paced(work));
+  SECTION("but not a short one") { work.bytes = 3 * mib; }
+  SECTION("nor one of short pieces") { work.count = mib; }
+  SECTION("nor an upload") { std::swap(work.dst, work.src); }
+  SECTION("nor one within the device") { work.dst = access_mode::device; }
+  SECTION("nor one under CBX_KERNEL_BLOCKS") { rules.kernel_blocks = 2; }
+  CHECK(!paced(work));
 }

@@ -101,7 +101,7 @@ TEST_CASE("a refused mixed list queues nothing, and names the position in the wh
   }
   SECTION("too few views") {
     list.dsts.resize(1);
-    refused(9, "its size is CBX_NEXT_VIEW, but all 1 views are taken");
+    refused(9, "chunk 9: its size is CBX_NEXT_VIEW, but all 1 views are taken");
   }
   SECTION("too many views") {
     list.chunks[9].size = 0;

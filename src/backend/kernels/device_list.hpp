@@ -24,6 +24,7 @@ struct device_list_arguments {
   u32 warps_for_long;   // how many of the warps stay, if the first chunk is not short
   u32 warps_for_large;  // how many of them share the large chunks
   u8 src_on_bus;
+  bool paced;
 };
 
 struct listed_chunk {
@@ -48,13 +49,15 @@ CBX_ANYWHERE u64 size_at(u64 list, u32 index, u32 end) {
   return index < end ? load<u64>(entry_at(list, index) + 2 * sizeof(u64)) : 0;
 }
 
-CBX_ANYWHERE void copy_tiles(thread self, u64 entry, u32 first, u32 step, u8 src_on_bus) {
+CBX_ANYWHERE void copy_tiles(thread self, u64 entry, u32 first, u32 step,
+                             const device_list_arguments& arguments) {
   CBX_NO_UNROLL
   for (u32 part = first;; part += step) {
     // Read again for each tile, to spare registers.
     const auto one = load<listed_chunk>(entry);
-    if (!copy_part(one.dst, one.src, one.size, part, {0, long_chunk_tile, warp_shift, src_on_bus},
-                   self.index)) {
+    if (!copy_part(one.dst, one.src, one.size, part,
+                   {0, long_chunk_tile, warp_shift, arguments.src_on_bus}, self.index,
+                   arguments.paced)) {
       break;
     }
   }
@@ -63,13 +66,15 @@ CBX_ANYWHERE void copy_tiles(thread self, u64 entry, u32 first, u32 step, u8 src
 // `batch` is the address of `count` chunks, at most one for each lane. This warp is number `member`
 // of the team, which is a power of two.
 CBX_ANYWHERE void copy_batch(thread self, u64 batch, u32 count, u32 member, u32 team,
-                             u8 src_on_bus) {
+                             const device_list_arguments& arguments) {
   const auto size_of = [&](u32 i) { return size_at(batch, i, count); };
   const auto is_long = [&](u32 i) { return size_of(i) > longest_short_chunk; };
   u32 long_chunks = self.bits_of_warp(is_long);
   const u32 spread = self.or_of_warp(
       [&](u32 i) { return is_long(i) || size_of(i) == 0 ? 0 : static_cast<u32>(size_of(i)) - 1; });
   const u8 shift = spread < 32 ? 1 : spread < 64 ? 2 : spread < 1024 ? 3 : 4;
+  // Smaller chunks than these cannot outrun the bus.
+  const bool paced = arguments.paced && shift >= line_group_shift;
 
   const bool only_long = long_chunks == (count < warp_size ? 1U << count : 0) - 1;
   CBX_NO_UNROLL
@@ -78,7 +83,7 @@ CBX_ANYWHERE void copy_batch(thread self, u64 batch, u32 count, u32 member, u32 
         index < count && (long_chunks >> index & 1) == 0) {
       const auto one = load<listed_chunk>(entry_at(batch, index));
       copy_part(one.dst, one.src, static_cast<u32>(one.size), 0,
-                {1, longest_short_chunk, shift, src_on_bus}, self.index);
+                {1, longest_short_chunk, shift, arguments.src_on_bus}, self.index, paced);
     }
   }
   if (long_chunks != 0) {
@@ -87,7 +92,7 @@ CBX_ANYWHERE void copy_batch(thread self, u64 batch, u32 count, u32 member, u32 
   CBX_NO_UNROLL
   for (; long_chunks != 0; long_chunks &= long_chunks - 1) {
     copy_tiles(self, entry_at(batch, first_bit(long_chunks)),
-               (member + first_bit(long_chunks)) & (team - 1), team, src_on_bus);
+               (member + first_bit(long_chunks)) & (team - 1), team, arguments);
   }
 }
 
@@ -114,7 +119,7 @@ CBX_ANYWHERE void copy_slice(thread self, const device_list_arguments& arguments
   for (u32 first = begin + self.warp() / team * warp_size; first < end;
        first += self.warps() / team * warp_size) {
     copy_batch(self, entry_at(arguments.chunks, first), lesser(warp_size, end - first),
-               self.warp() & (team - 1), team, arguments.src_on_bus);
+               self.warp() & (team - 1), team, arguments);
   }
 }
 
@@ -161,8 +166,7 @@ CBX_ANYWHERE void copy_large_chunks(thread self, const device_list_arguments& ar
   CBX_NO_UNROLL
   for (; mine != 0; mine &= mine - 1) {
     const u32 index = first + first_bit(mine);
-    copy_tiles(self, entry_at(arguments.chunks, index), first_tile(index), team,
-               arguments.src_on_bus);
+    copy_tiles(self, entry_at(arguments.chunks, index), first_tile(index), team, arguments);
   }
 }
 

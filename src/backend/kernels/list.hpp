@@ -32,6 +32,7 @@ struct list_header {
   u64 src_base = 0;
   u32 slot_size = 0;  // with offsets, the size of every piece
   slotted_side slotted = slotted_side::neither;
+  bool paced = false;
 };
 
 template <class Entry>
@@ -87,7 +88,7 @@ CBX_ANYWHERE void copy_list(thread self, const list_header& header, u64 table) {
       index = unit / tiles.parts;
       entry = load<Entry>(table + u64{index} * sizeof(Entry));
     }
-    copy_part(one.dst, one.src, one.size, part, tiles, self.index);
+    copy_part(one.dst, one.src, one.size, part, tiles, self.index, header.paced);
   }
 }
 

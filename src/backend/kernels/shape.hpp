@@ -129,6 +129,7 @@ struct shape_launch {
   u32 end_turn;
   u32 turns_per_share;
   u32 warps_per_share;
+  bool paced;
   u16 first_shape[most_shares];  // where each share starts in the table, in units of 8 bytes
 };
 
@@ -192,7 +193,7 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_launch& 
                    *reinterpret_cast<const element_walk*>(inner + form.inner_axes),
                    form.element_shift);
   } else {
-    copy_part(place.dst, place.src, size, part, tiles, self.index);
+    copy_part(place.dst, place.src, size, part, tiles, self.index, arguments.paced);
   }
 }
 

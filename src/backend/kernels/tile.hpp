@@ -144,12 +144,19 @@ CBX_ANYWHERE void copy_tile(u64 dst, u64 src, u32 size, group self) {
 
 // Moves one tile of a piece, and returns false if the piece ends before it. The first tile also
 // takes the bytes before the first whole line, so that the others start on one.
+//
+// Stores do not wait for the bus, so a download can outrun it. A *paced* one first reads a byte of
+// its destination. That read queues behind earlier stores, which holds the warp to the link's rate.
 template <class Size>
-CBX_ANYWHERE bool copy_part(u64 dst, u64 src, Size size, u32 part, tiling tiles, u32 thread) {
+CBX_ANYWHERE bool copy_part(u64 dst, u64 src, Size size, u32 part, tiling tiles, u32 thread,
+                            bool paced) {
   const u32 lead = static_cast<u32>(0 - (tiles.src_on_bus != 0 ? src : dst)) % line_size;
   const Size begin = part == 0 ? 0 : lead + Size{part} * tiles.tile_size;
   if (begin >= size) {
     return false;
+  }
+  if (paced && thread % warp_size == 0) {
+    await_touches(touch(dst + begin));
   }
   const u32 lanes = 1U << tiles.group_shift;
   const auto length =

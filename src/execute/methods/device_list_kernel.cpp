@@ -32,7 +32,8 @@ void launch_device_list(queue& out, const step& work) {
                                              .slices = static_cast<kernels::u32>(slices),
                                              .warps_for_long = std::bit_ceil(warps_for_large),
                                              .warps_for_large = warps_for_large,
-                                             .src_on_bus = !on_device(work.src)};
+                                             .src_on_bus = !on_device(work.src),
+                                             .paced = budget.paced()};
     for (; arguments.launch < launches; ++arguments.launch) {
       out.launch(arguments, arguments.launch < slices ? warps_for_short : warps_for_large);
     }
