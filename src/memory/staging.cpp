@@ -118,8 +118,10 @@ class staging_pool::search {
 
   staging_lease in_own_slice() {
     iterator one = slices_.upper_bound({wanted_.stream_id, UINT64_MAX});
-    for (std::size_t seen = 0;
-         seen < tuning::slices_searched && one != slices_.begin() && is_own(--one); ++seen) {
+    for (std::size_t seen = 0; seen < tuning::slices_searched && one != slices_.begin(); ++seen) {
+      if (!is_own(--one)) {
+        break;
+      }
       staging_slice& slice = one->second;
       largest_own_ = std::max(largest_own_, slice.memory.size);
       if (!slice.leased && slice.used + size_ <= slice.memory.size) {

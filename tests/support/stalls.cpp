@@ -4,7 +4,7 @@
 
 namespace cbx::test {
 
-waiting_host_function::waiting_host_function(const stream& in) : in_(in) {
+waiting_host_function::waiting_host_function(const stream& in) {
   const auto wait = [](void* data) {
     auto& self = *static_cast<waiting_host_function*>(data);
     self.started_.set_value();
@@ -13,12 +13,11 @@ waiting_host_function::waiting_host_function(const stream& in) : in_(in) {
   };
   const std::future<void> started = started_.get_future();
   CUDA(cuLaunchHostFunc, 10000, in, wait, this);
+  ending_.add([this, &in] {
+    released_.set_value();
+    TRY_CUDA(cuStreamSynchronize, 2000, in);
+  });
   started.wait();
-}
-
-waiting_host_function::~waiting_host_function() {
-  released_.set_value();
-  TRY_CUDA(cuStreamSynchronize, 2000, in_);
 }
 
 blocked_thread::blocked_thread() {

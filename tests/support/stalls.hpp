@@ -5,6 +5,7 @@
 #include <future>
 
 #include "support/block.hpp"
+#include "support/cleanup.hpp"
 #include "support/stream.hpp"
 
 namespace cbx::test {
@@ -13,16 +14,15 @@ namespace cbx::test {
 class waiting_host_function {
  public:
   explicit waiting_host_function(const stream& in);
-  ~waiting_host_function();
 
   [[nodiscard]] bool is_waiting() const { return waiting_; }
 
  private:
-  const stream& in_;
   std::promise<void> started_;
   std::promise<void> released_;
   std::future<void> release_ = released_.get_future();
   std::atomic<bool> waiting_ = true;
+  cleanup ending_;  // last, since the host function uses the others
 };
 
 // A thread inside a pageable download on a held stream. Meanwhile the driver allocates nothing, and
