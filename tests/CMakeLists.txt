@@ -3,7 +3,7 @@ find_package(Catch2 REQUIRED)
 # Away from the other libraries, so that only a test that asks for the stand-in driver finds it.
 set(cbx_stand_in_dir "${PROJECT_BINARY_DIR}/stand_in")
 include(support/functions.cmake)
-include(capi/release_1_0.cmake)
+include(release_1_0/examples.cmake)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS lists)

@@ -30,9 +30,7 @@ foreach(target 13.0 gpu)
 endforeach()
 cbx_add_test_on(13.0 julia.extension_5 ${environment} "${package}:${here}/mock_5" ${library} ${run}
   "${here}/extension_5.jl")
-if(old_examples)
-  cbx_add_test_on(host release_1_0.julia_first ${julia} ${library} ${run} "${old_examples}/first.jl")
-endif()
+cbx_add_test_on(host release_1_0.julia_first ${julia} ${library} ${run} "${old_examples}/first.jl")
 
 add_test(NAME julia.header COMMAND "${shared}/check_header.py" "${CMAKE_CXX_COMPILER}"
   ${run} --compile=min "${here}/mirror.jl")

@@ -1,24 +1,13 @@
-# A program written for release 1.0 must keep working, so its examples are taken from the history,
-# built against today's headers and run with today's library and bindings. This sets `old_examples`
-# to their folder and adds those in C, C++ and CUDA. Each binding's tests add their own.
+# A program written for release 1.0 must keep working. So examples/ holds that release's examples,
+# which are never edited. They are built against today's headers and run with today's library and
+# bindings. This adds those in C, C++ and CUDA, and each binding's tests add their own.
 
 # They show the sanitizers nothing new.
 if(CBX_SANITIZE)
   return()
 endif()
 
-set(commit 328e92876ad6ddb4cb5124098fdf50bfd62a3ab3)
-set(archive "${CMAKE_CURRENT_BINARY_DIR}/release_1_0.tar")
-execute_process(COMMAND git archive -o "${archive}" ${commit} docs/examples
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" RESULT_VARIABLE failed ERROR_QUIET)
-if(failed)
-  add_test(NAME release_1_0.needs_full_git_history COMMAND sh -c
-    "echo 'skipped: git cannot find commit ${commit}; try git fetch --unshallow'; exit 77")
-  set_tests_properties(release_1_0.needs_full_git_history PROPERTIES SKIP_RETURN_CODE 77)
-  return()
-endif()
-file(ARCHIVE_EXTRACT INPUT "${archive}" DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/release_1_0")
-set(old_examples "${CMAKE_CURRENT_BINARY_DIR}/release_1_0/docs/examples")
+set(old_examples "${CMAKE_CURRENT_LIST_DIR}/examples")
 
 # cbx_add_old_example(<file> <target>...)
 function(cbx_add_old_example file)
