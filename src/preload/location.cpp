@@ -12,6 +12,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <locale>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -155,14 +156,34 @@ std::vector<std::string> native_frames() {
 
 }  // namespace
 
+std::string printable(std::string_view text) {
+  // The classic locale has this facet for UTF-8, whatever locale the program has chosen.
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  std::string kept;
+  while (!text.empty()) {
+    const auto* const first = reinterpret_cast<const char8_t*>(text.data());
+    const char8_t* next = first;
+    char32_t letter = 0;
+    char32_t* written = nullptr;
+    std::mbstate_t state{};
+    utf8.in(state, first, first + text.size(), next, &letter, &letter + 1, written);
+    const bool is_control = letter < 0x20 || (letter >= 0x7f && letter < 0xa0);
+    const bool is_surrogate = letter >= 0xd800 && letter < 0xe000;
+    const auto size = std::max<std::size_t>(static_cast<std::size_t>(next - first), 1);
+    kept += is_control || is_surrogate ? "?" : text.substr(0, size);
+    text.remove_prefix(size);
+  }
+  return kept;
+}
+
 std::vector<std::string> frames_of_caller() {
   std::vector<std::string> frames = python_frames();
   if (frames.empty()) {
     frames = native_frames();
   }
   for (std::string& frame : frames) {
-    std::ranges::replace_if(
-        frame, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+    frame = printable(frame);
   }
   return frames;
 }

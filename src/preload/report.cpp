@@ -10,6 +10,7 @@
 #include "core/parse.hpp"
 #include "core/text.hpp"
 #include "preload/driver.hpp"
+#include "preload/location.hpp"
 #include "preload/tally.hpp"
 #include "preload/thresholds.hpp"
 
@@ -106,10 +107,9 @@ std::string table_of(const tallies& all) {
 
 std::string json_string(std::string_view words) {
   std::string text = "\"";
-  for (const char letter : words) {
-    const bool plain = letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-    text +=
-        plain ? std::string(1, letter) : formatted("\\u{:04x}", static_cast<unsigned char>(letter));
+  for (const char letter : printable(words)) {
+    text += letter == '"' || letter == '\\' ? "\\" : "";
+    text += letter;
   }
   return text + '"';
 }

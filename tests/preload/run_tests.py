@@ -57,7 +57,7 @@ class Case(unittest.TestCase):
         """The run, and the report of the one process in it that copied."""
         file = self.folder / "report.json"
         done = self.succeed(RUN, f"--report={file}", *command, **settings)
-        return done, json.loads(file.read_text())
+        return done, json.loads(file.read_bytes())
 
     def scenario(self, *words):
         done, report = self.reported(PROGRAM, *words)
@@ -176,6 +176,13 @@ class Reports(Case):
             members = ("copies", "loops", "bytes", "waits_after_each")
             self.assertEqual(tuple(loop[name] for name in members), facts)
             self.assertRegex(loop["frames"][0], function + r"\(.* at /.*preload_program\+0x")
+
+    def test_names_stay_text(self):
+        program = self.folder / os.fsdecode('josé "解" \\ \x1b\u009b'.encode() + b"\xff\xc3")
+        shutil.copy(PROGRAM, program)
+        report = self.reported(program, "small_copies")[1]
+        self.assertEqual(report["program"], 'josé "解" \\ ????')
+        self.assertIn(f" at {self.folder}/{report['program']}+0x", report["loops"][0]["frames"][0])
 
     def test_table(self):
         table = self.succeed(RUN, "--report", PROGRAM, "small_copies").stderr
