@@ -1,6 +1,7 @@
 // Large copies that pass through scratch memory on the device.
 
 #include "contract/common.hpp"
+#include "support/stalls.hpp"
 
 using namespace cbx::test;
 
@@ -37,6 +38,7 @@ TEST_CASE("a large staged copy goes through scratch, which is counted and given 
   const std::size_t size = GENERATE(4096U, 9001U);
   const large_transfer list(upload, size);
   const stream in(size % 2 == 0 ? stream_kind::null : stream_kind::non_blocking);
+  undo_warm_up();
   CHECK(used_scratch(list.verify({}, in)));
   CHECK(counters().scratch_bytes == 12 * mib);
   REQUIRE_OK(cbx_trim());
@@ -66,6 +68,27 @@ TEST_CASE("a copy goes without scratch where it must not or cannot have it", "[c
   CHECK(counters().scratch_bytes == 0);
 }
 
+TEST_CASE("scratch that comes too late for one copy serves a later one", "[stand_in][bulk]") {
+  const cleanup limit = set_setting("CBX_SCRATCH_LIMIT", "12M");
+  const large_transfer list(true, 4096, 9 * mib);
+  const stream in;
+  start_afresh(in);
+  {
+    const blocked_thread held;
+    list.copy({}, in);
+    in.sync();
+    CHECK(held.is_blocked());
+  }
+  list.expect();
+  CHECK(list.mismatch() == all_well);
+  bool used = false;
+  for (int tries = 0; tries < 100 && !used; ++tries) {
+    used = used_scratch(list.verify({}, in));
+  }
+  CHECK(used);
+  CHECK(counters().scratch_bytes == 12 * mib);
+}
+
 TEST_CASE("an upload through scratch keeps stream order, and its scratch is not waited for",
           "[cuda][bulk]") {
   const cleanup limit = set_setting("CBX_SCRATCH_LIMIT", "12M");
@@ -73,6 +96,7 @@ TEST_CASE("an upload through scratch keeps stream order, and its scratch is not 
   const large_transfer other_list(true, 4096, 9 * mib);
   const stream in;
   const stream other;
+  undo_warm_up();
   REQUIRE(used_scratch(held_list.verify({}, in)));
   held_list.scramble_sources();
   gate held(in);
@@ -93,6 +117,7 @@ TEST_CASE("an upload through scratch keeps stream order, and its scratch is not 
 TEST_CASE("a download through scratch follows earlier work in its stream", "[cuda][bulk]") {
   large_transfer list(false, 4096);
   const stream in;
+  undo_warm_up();
   REQUIRE(used_scratch(list.verify({}, in)));
   const gate held(in, 10 * gate::briefly);
   list.device.fill_in_stream(9, in);

@@ -129,6 +129,7 @@ TEST_CASE("faults in a copy through scratch", "[stand_in]") {
   transfer list(to, from, 132, 16 * kib);
   // The upload's destinations touch, and would otherwise form a run.
   const cleanup gap = set_setting("CBX_COALESCE_MAX_GAP", "0");
+  undo_warm_up();
   REQUIRE(list.verify({}, stream()).transfers >= 1);
   REQUIRE(counters().scratch_bytes != 0);
   sweep_copy(list, {});

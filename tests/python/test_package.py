@@ -94,6 +94,7 @@ def test_counters_and_capabilities():
 @pytest.mark.on("stand_in")
 def test_scratch_memory_is_counted_until_it_is_trimmed():
     table = cbx.empty((4096, 8192))
+    cbx.trim()  # After a warm-up, a copy would not wait long for its scratch.
     cbx.copy(list(table[::-1, :4096]), [bytes(4096) for _ in table])
     cbx.synchronize()
     assert cbx.counters().scratch_bytes > 0

@@ -162,6 +162,7 @@ TEST_CASE("a large view of pageable memory goes through scratch", "[cuda]") {
                                    std::pair(memory::pageable, memory::device));
   const shape what = of_views(on, {view_of(on.dst(to).at(3), 1001, {9000}, {2100})},
                               {view_of(on.src(from).at(0), 1001, {9000}, {2048})});
+  undo_warm_up();
   const cbx_report report = verify(on, what, {}, stream());
   CHECK((report.routes == bit(CBX_ROUTE_KERNEL) && report.transfers > 3));
 }

@@ -79,6 +79,7 @@ TEST_CASE("a large transpose of pageable memory goes in waves, through scratch i
       {dense(on.dst(up ? memory::device : memory::pageable).at(0), element_size, extents, {0, 1})},
       {dense(on.src(up ? memory::pageable : memory::device).at(0), element_size, extents, {1, 0})});
   CHECK(is_tiled(what, {order}, in));
+  undo_warm_up();
   const cbx_report report = verify(on, what, {order}, in);
   CHECK(report.kernel_launches > 1);
   CHECK((order != CBX_ORDER_AUTO || report.transfers > 1));

@@ -109,4 +109,8 @@ struct transfer : copy_list {
 cbx_counters counters();
 cbx_capabilities capabilities(int device = 0);
 
+// After a warm-up, even an earlier test's, a copy goes without scratch that is slow to allocate.
+// After this it waits for the allocation, however busy the machine is.
+inline void undo_warm_up() { check_cbx(cbx_trim()); }
+
 }  // namespace cbx::test
