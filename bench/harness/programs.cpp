@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdio>
+#include <map>
 #include <stdexcept>
 
 #include "harness/support.hpp"
@@ -41,17 +42,23 @@ std::string shell_command(const std::vector<std::string>& words) {
 
 }  // namespace
 
-int run_program(const std::vector<std::string>& words, std::string& output) {
+const program_run& run_program_once(const std::vector<std::string>& words) {
+  static std::map<std::string, program_run> earlier;
+  const std::string command = shell_command(words);
+  if (const auto found = earlier.find(command); found != earlier.end()) {
+    return found->second;
+  }
   // NOLINTNEXTLINE(bugprone-command-processor): every part of the line is quoted
-  FILE* pipe = popen(shell_command(words).c_str(), "r");
+  FILE* pipe = popen(command.c_str(), "r");
   if (pipe == nullptr) {
     throw std::runtime_error("cannot start a shell for " + words.front());
   }
+  std::string output;
   for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
     output += line.data();
   }
   const int status = pclose(pipe);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  return earlier[command] = {WIFEXITED(status) ? WEXITSTATUS(status) : -1, std::move(output)};
 }
 
 }  // namespace bench

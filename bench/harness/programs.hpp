@@ -9,7 +9,13 @@ namespace bench {
 // The exit status of a program that is not there.
 constexpr int program_not_found = 127;
 
-// Runs a program with this one's library and settings, and gives its exit status.
-int run_program(const std::vector<std::string>& words, std::string& output);
+struct program_run {
+  int status = 0;
+  std::string output;
+};
+
+// Runs a program with this one's library and settings. One program times the workloads of several
+// rows, so it runs only once for the same words and settings.
+const program_run& run_program_once(const std::vector<std::string>& words);
 
 }  // namespace bench

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <map>
 #include <sstream>
 #include <stdexcept>
 
@@ -53,8 +54,8 @@ workload_times times_of(std::vector<std::string> words, bool python) {
   } else {
     words.insert(words.end(), {self, "--rows", "unmodified", "--full", "--quiet", "--json"});
   }
-  std::string output;
-  if (const int status = run_program(words, output); status != 0 && status != program_not_found) {
+  const auto& [status, output] = run_program_once(words);
+  if (status != 0 && status != program_not_found) {
     throw std::runtime_error(
         text("%s failed with status %d", python ? "unmodified.py" : "cbx-bench", status));
   }
@@ -74,7 +75,6 @@ workload_times times_of(std::vector<std::string> words, bool python) {
   return found;
 }
 
-// Each program times all its workloads, so it runs only for the first of its rows.
 void measure_program(session& bench, result& out, const char* name, bool python) {
   const auto launcher = std::filesystem::read_symlink("/proc/self/exe").replace_filename("cbx-run");
   if (lacks_gpu(bench, out)) {
@@ -84,12 +84,8 @@ void measure_program(session& bench, result& out, const char* name, bool python)
     out.skipped = "there is no cbx-run beside cbx-bench";
     return;
   }
-  static std::map<std::pair<bool, std::string>, std::array<workload_times, 2>> known;
-  if (!known.contains({python, out.settings})) {
-    known[{python, out.settings}] = {times_of({launcher}, python), times_of({}, python)};
-  }
   for (const bool ours : {true, false}) {
-    const workload_times& times = known[{python, out.settings}][ours ? 0 : 1];
+    const workload_times times = ours ? times_of({launcher}, python) : times_of({}, python);
     if (!times.contains(name)) {
       out.skipped = python ? "python3 lacks the package" : "the driver has no batch call";
       return;

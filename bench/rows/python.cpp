@@ -1,5 +1,4 @@
 // The Python package beside torch and CuPy. Two scripts measure, in the python3 on the PATH.
-#include <map>
 #include <sstream>
 #include <stdexcept>
 
@@ -18,19 +17,13 @@ constexpr const char* to_script =
 
 constexpr int script_skipped = 77;
 
-// What the script prints, or nothing if the row is skipped. Starting torch takes seconds, so the
-// rows of one script share one run of it.
+// What the script prints, or nothing if the row is skipped.
 std::string output_of(const char* script, session& bench, result& out) {
   if (!bench.gpu()) {
     out.skipped = "it needs a GPU and torch";
     return {};
   }
-  static std::map<const char*, std::pair<int, std::string>> earlier;
-  const auto [run, is_new] = earlier.try_emplace(script);
-  auto& [status, output] = run->second;
-  if (is_new) {
-    status = run_program({"python3", "-c", script}, output);
-  }
+  const auto& [status, output] = run_program_once({"python3", "-c", script});
   if (status == script_skipped || status == program_not_found) {
     out.skipped = output.empty() ? "there is no python3" : output.substr(0, output.find('\n'));
     return {};

@@ -25,6 +25,6 @@ cbx_add_test_on(host bench
 cbx_add_test_on(12.0 bench.info
   "${CMAKE_CURRENT_SOURCE_DIR}/tools_test.py" $<TARGET_FILE_DIR:cbx-bench> InfoOnOldDriver)
 
-cbx_add_catch_program(bench_judging judging.cpp)
+cbx_add_catch_program(bench_judging judging.cpp programs.cpp)
 target_link_libraries(test_bench_judging PRIVATE cbx_unit_main cbx_bench_rows)
 cbx_add_test_on(host bench.judging test_bench_judging)
