@@ -28,6 +28,13 @@ std::vector<const family*> families() {
   return all;
 }
 
+bool lacks_gpu(const session& bench, result& out) {
+  if (!bench.gpu()) {
+    out.skipped = "it needs a GPU";
+  }
+  return !bench.gpu();
+}
+
 row outside_check(row original) {
   original.in_check = false;
   return original;

@@ -57,6 +57,9 @@ struct result {
   bool falls_short() const;
 };
 
+// Marks the row as skipped if there is no GPU.
+bool lacks_gpu(const session& bench, result& out);
+
 using judge = std::function<void(result&)>;
 
 struct row {

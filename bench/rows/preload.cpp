@@ -18,11 +18,6 @@ constexpr const char* unmodified_script =
 #include "unmodified.py.inc"
     ;
 
-bool lacks_gpu(const session& bench, result& out) {
-  out.skipped = bench.gpu() ? "" : "it needs a GPU";
-  return !bench.gpu();
-}
-
 void measure_unmodified(session& bench, result& out) {
   if (lacks_gpu(bench, out)) {
     return;

@@ -1,28 +1,23 @@
 // Pageable copies where the program keeps the CPUs busy, binds its threads, or has many streams
 // waiting.
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <filesystem>
 #include <future>
 #include <thread>
 
 #include "harness/calls.hpp"
 #include "harness/peers.hpp"
+#include "harness/programs.hpp"
 #include "harness/row.hpp"
 
 namespace bench {
 namespace {
 
-bool skips(const session& bench, result& out) {
-  out.skipped = bench.gpu() ? "" : "timed on a GPU only";
-  return !bench.gpu();
-}
-
 // Times each contender in blocks of calls, long enough to show the slowest call in a hundred.
 void measure_busy_cores(session& bench, const shape& form, result& out) {
-  if (skips(bench, out)) {
+  if (lacks_gpu(bench, out)) {
     return;
   }
   constexpr size_t rounds = 10;
@@ -75,16 +70,11 @@ row busy_cores_row(const shape& form) {
 
 // OpenMP binds the main thread as it is loaded, so this takes a process of its own.
 double time_in_child(const char* binding) {
-  const std::string command = text(
-      "OMP_PROC_BIND=%s LD_PRELOAD=libgomp.so.1 /proc/%d/exe --no-peers --json /dev/stdout "
-      "--copy 'up-pageable 1 256M'",
-      binding, getpid());
-  // NOLINTNEXTLINE(bugprone-command-processor): no part of the line comes from outside
-  const std::unique_ptr<FILE, int (*)(FILE*)> child(popen(command.c_str(), "r"), pclose);
-  std::string output;
-  for (int letter = 0; child && (letter = std::fgetc(child.get())) != EOF;) {
-    output += static_cast<char>(letter);
-  }
+  const std::string& output =
+      run_program_once({text("OMP_PROC_BIND=%s", binding), "LD_PRELOAD=libgomp.so.1",
+                        std::filesystem::read_symlink("/proc/self/exe"), "--no-peers", "--json",
+                        "--copy", "up-pageable 1 256M"})
+          .output;
   const std::string key = "\"us\": ";
   const size_t found = output.find(key);
   if (found == std::string::npos) {
@@ -94,7 +84,7 @@ double time_in_child(const char* binding) {
 }
 
 void measure_binding(session& bench, result& out) {
-  if (skips(bench, out)) {
+  if (lacks_gpu(bench, out)) {
     return;
   }
   if (dlopen("libgomp.so.1", RTLD_LAZY) == nullptr) {
@@ -111,7 +101,7 @@ void measure_binding(session& bench, result& out) {
 
 // The time to queue one small copy in each of many streams, which all wait for one host function.
 void measure_waiting_streams(session& bench, result& out) {
-  if (skips(bench, out)) {
+  if (lacks_gpu(bench, out)) {
     return;
   }
   constexpr size_t rounds = 3;
