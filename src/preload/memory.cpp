@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "preload/driver.hpp"
 
@@ -39,6 +40,25 @@ space space_at(const side& of) {
          : type == 0                  ? space::pageable
          : type == CU_MEMORYTYPE_HOST ? space::pinned
                                       : space::device;
+}
+
+pageable_side find_pageable_side(const box& copy, bool ask_src, bool ask_dst) {
+  // Each question costs 0.1 to 0.2 microseconds, and one about the host's side settles the matter.
+  // Programs make many copies in one direction, so that side is guessed from the last copy.
+  static constinit std::atomic<bool> last_was_download = false;
+  const bool guess = last_was_download.load(std::memory_order_relaxed);
+  for (const bool download : {guess, !guess}) {
+    const space found =
+        (download ? ask_dst : ask_src) ? space_at(download ? copy.dst : copy.src) : space::device;
+    if (found != space::device) {
+      if (download != guess) {
+        last_was_download.store(download, std::memory_order_relaxed);
+      }
+      const pageable_side asked = download ? pageable_side::dst : pageable_side::src;
+      return found == space::pageable ? asked : pageable_side::neither;
+    }
+  }
+  return pageable_side::neither;
 }
 
 region plain_memory::ask(address at) const {

@@ -10,6 +10,12 @@ namespace cbx::impl::preload {
 // The space of a side's first byte, by the cheapest question. Unknown for an array.
 space space_at(const side& of);
 
+enum class pageable_side : std::uint8_t { neither, dst, src };
+
+// Which side of a copy looks pageable, of those that are of interest, by the fewest questions. The
+// other side is not checked.
+pageable_side find_pageable_side(const box& copy, bool ask_src, bool ask_dst);
+
 // Finds the memory that cbx may take in one context. Answers are remembered, so it lasts one call.
 class plain_memory {
  public:

@@ -182,14 +182,13 @@ bool upload_waits(const lone_copy& copy) {
 // the engine finds the stream idle, and nothing of the copy is left to do but the transfers.
 lone_outcome take_pageable(const lone_copy& copy) {
   const box& what = copy.what;
-  // Each question to the driver costs a copy that is left 0.1 to 0.2 microseconds.
-  const bool may_upload = what.dst.said != host && upload_waits(copy);
-  const space source = may_upload ? space_at(what.src) : space::device;
-  const bool upload = source == space::pageable;
-  if (!upload && (source != space::device || what.dst.said == device || what.src.said == host ||
-                  space_at(what.dst) != space::pageable)) {
+  const pageable_side pageable =
+      find_pageable_side(what, what.dst.said != host && upload_waits(copy),
+                         what.dst.said != device && what.src.said != host);
+  if (pageable == pageable_side::neither) {
     return lone_outcome::left;
   }
+  const bool upload = pageable == pageable_side::src;
   const space to = upload ? space::device : space::pageable;
   const space from = upload ? space::pageable : space::device;
   place here(copy.stream);
