@@ -360,6 +360,23 @@ TEST_CASE("large chunks anywhere in a list on the device arrive, and none beyond
   check_arrival(on, what, in);
 }
 
+TEST_CASE("a list on the device arrives whatever share of its chunks is short") {
+  // The kernel judges the list by 32 samples. These lie on both sides of the eight that decide.
+  constexpr std::size_t count = 6400;
+  const std::size_t long_ones = GENERATE(0U, 1300U, 1500U, 6400U);
+  const auto [to, from] = GENERATE(std::pair(memory::device, memory::pinned),
+                                   std::pair(memory::pinned, memory::device));
+  stage on(count * 40 + long_ones * 1030 + 9001);
+  std::vector<cbx_chunk> chunks;
+  for (std::size_t i = 0, at = 0; i < count; at += chunks[i++].size) {
+    const std::size_t size = i == count - 2 ? 9001 : i < long_ones ? 1030 : i % 41;
+    chunks.push_back({on.dst(to).at(at), on.src(from).at(at), size});
+  }
+  const how promised{.dst_space = space_of(to), .src_space = space_of(from)};
+  CHECK(verify(on, of_device_list(on, chunks, count - 1, memory::device), promised, stream())
+            .kernel_launches >= 2);
+}
+
 TEST_CASE("empty shapes succeed whatever their pointers, and do nothing") {
   stage on(kib);
   const stream in;

@@ -21,7 +21,7 @@ struct device_list_arguments {
   u32 launch;  // it takes one of `slices` equal parts of the list, or none if it comes after those
   u32 launches;
   u32 slices;
-  u32 warps_for_long;   // how many of the warps stay, if the first chunk is not short
+  u32 warps_for_long;   // how many of the warps stay, unless most chunks are short
   u32 warps_for_large;  // how many of them share the large chunks
   u8 src_on_bus;
   bool paced;
@@ -34,6 +34,7 @@ struct listed_chunk {
 };
 
 inline constexpr u32 least_team = 8;
+inline constexpr u32 least_short_team = 2;
 inline constexpr u32 longest_short_chunk = 2048;
 inline constexpr u32 short_sample = 1024;
 inline constexpr u16 long_chunk_tile = 4096;
@@ -96,22 +97,33 @@ CBX_ANYWHERE void copy_batch(thread self, u64 batch, u32 count, u32 member, u32 
   }
 }
 
+// Judges by one chunk for each lane, from all over the list. Every launch gets the same answer.
+CBX_ANYWHERE bool is_mostly_short(thread self, u64 list, u32 total) {
+  const u32 others = self.bits_of_warp([&](u32 lane) {
+    return size_at(list, static_cast<u32>(u64{total} * lane / warp_size), total) >= short_sample;
+  });
+  return count_bits(others) < warp_size / 4;
+}
+
 CBX_ANYWHERE void copy_slice(thread self, const device_list_arguments& arguments, u32 total) {
-  const u32 in_slice = (total + arguments.slices - 1) / arguments.slices;
+  // Short chunks are soon moved, so the first launch takes them all, in small teams.
+  const bool mostly_short = is_mostly_short(self, arguments.chunks, total);
+  const u32 slices = mostly_short ? 1 : arguments.slices;
+  const u32 in_slice = (total + slices - 1) / slices;
   const u32 end = lesser(total, (arguments.launch + 1) * in_slice);
   const u32 begin = arguments.launch * in_slice;
-  if (begin >= end) {
+  if (arguments.launch >= slices || begin >= end) {
     return;
   }
   // A few warps fill the bus with long chunks, and more would only slow other kernels.
-  if (size_at(arguments.chunks, begin, end) >= short_sample) {
+  if (!mostly_short) {
     self.count = arguments.warps_for_long * warp_size;
     if (self.index >= self.count) {
       return;
     }
   }
   // Teams grow until each has a batch.
-  u32 team = lesser(least_team, self.warps());
+  u32 team = lesser(mostly_short ? least_short_team : least_team, self.warps());
   while (team < self.warps() && self.warps() / team * warp_size >= 2 * in_slice) {
     team *= 2;
   }

@@ -107,6 +107,14 @@ CBX_ANYWHERE u32 first_bit(u32 bits) {
 #endif
 }
 
+CBX_ANYWHERE u32 count_bits(u32 bits) {
+#ifdef __CUDA_ARCH__
+  return __popc(bits);
+#else
+  return static_cast<u32>(__builtin_popcount(bits));
+#endif
+}
+
 // The GPU faults on a misaligned access, and on the CPU the same mistake must not pass unseen.
 template <class T>
 CBX_ANYWHERE T* aligned_pointer(u64 at) {

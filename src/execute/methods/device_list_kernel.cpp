@@ -35,7 +35,9 @@ void launch_device_list(queue& out, const step& work) {
                                              .src_on_bus = !on_device(work.src),
                                              .paced = budget.paced()};
     for (; arguments.launch < launches; ++arguments.launch) {
-      out.launch(arguments, arguments.launch < slices ? warps_for_short : warps_for_large);
+      out.launch(arguments, arguments.launch == 0       ? warps_for_short
+                            : arguments.launch < slices ? arguments.warps_for_long
+                                                        : warps_for_large);
     }
   };
   if (constexpr std::array<std::byte, kernels::mark_count> unset{}; launches > 1) {
