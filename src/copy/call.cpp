@@ -18,6 +18,7 @@ namespace cbx::impl {
           .batch = use == planned_for::any_stream
                        ? bound_->caps().batch
                        : !access_.capturing && bound_->takes_batches(from.stream),
+          .stored = use == planned_for::any_stream,
           .kernel = asked_.kernel,
           .inline_arguments = bound_->caps().inline_arguments,
           .synchronous = access_.synchronous,

@@ -76,6 +76,9 @@ void set_indices(call& self, pattern_set& tensors, const cbx_indices& indices) {
 void copy_indexed(call& self, pattern_set& tensors, std::span<const cbx_event> events) {
   const std::size_t group_size = events.empty() ? 0 : tensors.items / events.size();
   sort_patterns(tensors, group_size);
+  if (events.size() > 1) {
+    self.rules().kernel_surcharge = tuning::kernel_surcharge_with_events;
+  }
   std::span<const pattern> rest = tensors.patterns.view();
   for (std::size_t group = 0; group < events.size(); ++group) {
     const auto end = std::ranges::find_if(

@@ -53,6 +53,9 @@ inline constexpr double device_kernel_rate = 1850;
 // nothing. So the kernel's bytes are priced this much higher, and a close race goes to the copy
 // engine.
 inline constexpr double kernel_surcharge = 1.1;
+// A caller who asks for events computes while the copy runs. Beside large products, a kernel that
+// is launched anew for each event takes at least this many times as long as a copy engine.
+inline constexpr double kernel_surcharge_with_events = 2.5;
 // A further download waits for no read across the bus, and costs this share of a further upload.
 inline constexpr double download_share = 0.55;
 // Microseconds to write one entry of a kernel's table and read it across the bus.
@@ -66,9 +69,11 @@ inline constexpr double row_description_us = 2;
 // Microseconds that a copy engine takes for each short row of a 2-D copy.
 inline constexpr double plane_row_us = 0.0014;
 
-// Microseconds that the last wave of a copy through scratch takes after its transfer. With the
-// kernel's surcharge, this gives scratch the copies of 7 MiB and more.
-inline constexpr double scratch_us = 25;
+// Microseconds that a copy through scratch spends on the wave that overlaps nothing. With the
+// kernel's surcharge, this gives scratch the uploads from 3.5 MiB and the downloads from 7 MiB. On
+// an idle GPU an upload of 4 MiB is as fast that way, and a download takes a third longer.
+inline constexpr double scratch_upload_us = 12.5;
+inline constexpr double scratch_download_us = 25;
 
 // ---- Choosing a method -------------------------------------------------------------------------
 
@@ -85,8 +90,15 @@ inline constexpr std::size_t few_rows = 8;
 inline constexpr std::size_t most_short_views = 32;
 // Rows are listed as chunks about this many at a time, so that memory stays bounded.
 inline constexpr std::size_t listed_rows = 8192;
-// The most entries in one batch call. About 52,000 are reported to crash one driver.
-inline constexpr std::size_t batch_entries = 1024;
+// The most entries in one batch call. The driver starts on none of them until the call ends, so the
+// bus is kept busy by short calls. About 52,000 entries are reported to crash one driver.
+inline constexpr std::size_t batch_entries = 64;
+// The calling thread takes this share of a further entry's cost to queue it: 0.55 microseconds on
+// a quiet host, and twice that on a busy one. This gives it long lists of chunks from 32 KiB on.
+inline constexpr double batch_queueing_share = 0.55;
+// A stream that is held up takes 20,000 entries or a few more, and then the call blocks. So a list
+// of more than this many stays with the kernel, unless its chunks are very large.
+inline constexpr std::size_t most_overlapped_entries = 16384;
 
 // ---- Kernels and their tables ------------------------------------------------------------------
 
@@ -197,9 +209,10 @@ inline constexpr std::size_t smallest_task_wave_bytes = mib;
 // since the calling thread queues only between its own shares of the unpacking.
 inline constexpr std::size_t waves_in_flight = 6;
 
-// Waves that pass through scratch have at least this many bytes, or there would be more launches
-// than get in beside other kernels. With this many regions, neither of the two streams waits for
-// the other.
+// A step through scratch has this many waves, of at least this many bytes, or there would be more
+// launches than get in beside other kernels. With this many regions, neither of the two streams
+// waits for the other.
+inline constexpr std::size_t scratch_waves_for_a_step = 4;
 inline constexpr std::size_t smallest_scratch_wave_bytes = 2 * mib;
 inline constexpr std::size_t scratch_regions = 3;
 

@@ -56,6 +56,12 @@ void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, addr
   _mm512_store_si512(dst, _mm512_loadu_si512(src));
 }
 
+// A processor that lacks the instruction takes it for a no-op.
+[[gnu::target("avx512f,cldemote")]] inline void line_drained(std::byte* dst, const std::byte* src) {
+  line_avx512(dst, src);
+  _cldemote(const_cast<std::byte*>(src));
+}
+
 [[gnu::target("avx2")]] inline void line_avx2(std::byte* dst, const std::byte* src) {
   const auto* from = reinterpret_cast<const __m256i*>(src);
   auto* to = reinterpret_cast<__m256i*>(dst);
@@ -79,6 +85,13 @@ void copy_lines_by(std::byte* dst, const std::byte* src, std::size_t lines, addr
   copy_lines_by<line_kept>(dst, src, lines, next);
 }
 
+[[gnu::target("avx512f,cldemote"), gnu::flatten]] void drain_avx512(std::byte* dst,
+                                                                    const std::byte* src,
+                                                                    std::size_t lines,
+                                                                    address next) {
+  copy_lines_by<line_drained>(dst, src, lines, next);
+}
+
 // Intel's server processors answer a device's reads from a cache that all cores share.
 bool has_room_for_staging() {
   return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") &&
@@ -93,7 +106,10 @@ line_copier line_copier_for(stores how) {
     static const line_copier keeping = has_room_for_staging() ? keep_avx512 : streaming;
     return keeping;
   }
-  return how == stores::streaming ? streaming : nullptr;
+  if (how == stores::draining && streaming == stream_avx512) {
+    return drain_avx512;
+  }
+  return how != stores::cached ? streaming : nullptr;
 }
 #else
 line_copier line_copier_for(stores /*how*/) { return nullptr; }

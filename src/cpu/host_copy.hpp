@@ -13,6 +13,10 @@ enum class stores : std::uint8_t {
   cached,
   streaming,   // non-temporal stores, which bypass the cache, if the processor has them
   last_level,  // into the last-level cache if all staging fits there, and else streaming
+  // Streaming, and each line of the source then leaves the core's own cache for the shared one. A
+  // download through scratch slowed other kernels by 20 to 47% while cores kept its staging, and by
+  // 8 to 11% with this.
+  draining,
 };
 
 // How a step that writes `bytes` to the caller's host memory should store them.

@@ -62,7 +62,7 @@ worker_topology topology_near(int node) {
 
 shared_work copying(chunk_span copies, std::size_t bytes, stores how) {
   constexpr std::array ways{copy_some<stores::cached>, copy_some<stores::streaming>,
-                            copy_some<stores::last_level>};
+                            copy_some<stores::last_level>, copy_some<stores::draining>};
   return {ways[static_cast<std::size_t>(how)], copies.data(), copies.size(), bytes};
 }
 

@@ -51,17 +51,16 @@ void move_some(const host_rows& job, const kernels::shape& form, const kernels::
     default:
       break;
   }
-  const stores how = job.move == row_move::to_staging ? stores::streaming : stores::cached;
   std::array<chunk, 64> batch;
   std::size_t listed = 0;
   each([&](std::byte* dst, const std::byte* src) {
     batch[listed++] = {dst, src, form.row_size};
     if (listed == batch.size()) {
-      copy_on_host(batch, how);
+      copy_on_host(batch, job.how);
       listed = 0;
     }
   });
-  copy_on_host(std::span(batch).first(listed), how);
+  copy_on_host(std::span(batch).first(listed), job.how);
 }
 
 // A row weighs this many bytes more than it has.

@@ -21,6 +21,7 @@ struct host_rows {
   std::size_t payload;
   std::size_t rows;
   row_move move;
+  stores how;
 
   host_rows() = default;
   // `bytes` is the table, or a copy of it.
@@ -33,7 +34,8 @@ struct host_rows {
 
         payload(table.payload),
         rows(table.rows),
-        move(move) {}
+        move(move),
+        how(move == row_move::to_staging ? stores::streaming : stores::cached) {}
 
   // Refers to this object.
   [[nodiscard]] shared_work work() const;

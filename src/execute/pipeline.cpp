@@ -11,7 +11,7 @@ constexpr std::size_t waves_with_workers = tuning::waves_in_flight / 2;
 
 stores packing_stores(const step& work) {
   if (!is_staged(work.src)) {
-    return stores_for(work.bytes);
+    return work.how->uses_scratch ? stores::draining : stores_for(work.bytes);
   }
   // The GPU reads staging more slowly from a core's own cache than from anywhere else.
   const bool by_kernel = work.how->reported == route::kernel && !work.how->uses_scratch;

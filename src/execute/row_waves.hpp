@@ -27,6 +27,9 @@ class row_waves : public wave_source {
     cutter_.cut(place.mover, place.size, table);
     packing_[lane] = {table, table.bytes.data(), step_.rows.indices(), place.host - place.mover,
                       is_staged(step_.src) ? row_move::to_staging : row_move::from_staging};
+    if (step_.how->uses_scratch && is_staged(step_.dst)) {
+      packing_[lane].how = stores::draining;
+    }
     return {table.payload_size + table.bytes.size(), table.payload, table.payload_size};
   }
 

@@ -8,8 +8,6 @@
 namespace cbx::impl {
 namespace {
 
-constexpr std::uint32_t driver_routes = bit_of(route::async) | bit_of(route::batch);
-
 std::size_t as_count(double value) {
   return static_cast<std::size_t>(std::clamp(value, 0.0, 1e18));
 }
@@ -106,8 +104,12 @@ class group_planner {
   [[gnu::hot]] void add_by_size(const step& work, const choice& best) {
     // Above this size, one more chunk costs less by driver copy than in a kernel.
     const price driver = long_list_price();
-    const double saved = kernel_price(work, rules_.cost).per_byte - driver.per_byte;
-    const std::size_t crossover = saved > 0 ? as_count(driver.next / saved) : SIZE_MAX;
+    const double in_kernel = kernel_price(work, rules_).per_byte;
+    const double saved = in_kernel - driver.per_byte;
+    std::size_t crossover = saved > 0 ? as_count(driver.next / saved) : SIZE_MAX;
+    if (saved > 0 && batches_overlap(work, rules_)) {
+      crossover = std::min(crossover, as_count(queueing_us(rules_.cost) / in_kernel));
+    }
     if (kernel_can_serve() && work.largest > crossover && work.count > 1) {
       buffer<chunk>& sorted = result_.new_chunks();
       sorted.append(work.chunks);
@@ -131,8 +133,10 @@ class group_planner {
     const price driver = long_list_price();
     const double one = std::min(driver.of(1, whole_.bytes),
                                 driver_price(whole_, rules_.cost, false).of(1, whole_.bytes));
+    const double overlapped =
+        batches_overlap(whole_, rules_) ? (best.cost - driver.first) / queueing_us(rules_.cost) : 1;
     return kernel_can_serve()
-               ? std::max<std::size_t>(1, as_count(1 + (best.cost - one) / driver.next))
+               ? as_count(std::max({1.0, overlapped, 1 + (best.cost - one) / driver.next}))
                : SIZE_MAX;
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/config.hpp"
+#include "core/tuning.hpp"
 #include "planner/step.hpp"
 
 namespace cbx::impl {
@@ -15,6 +16,7 @@ struct plan_rules {
   std::span<const method* const> methods;
   route preferred = route::automatic;
   bool batch = false;             // the driver takes a batch call on this stream
+  bool stored = false;            // for a stored plan, which may be launched with no batch call
   bool kernel = false;            // kernels are allowed, and have not failed to load
   bool inline_arguments = false;  // these two as in `capabilities`
   bool synchronous = false;
@@ -27,6 +29,7 @@ struct plan_rules {
   address fresh_begin = 0;
   address fresh_end = 0;
   costs cost;
+  double kernel_surcharge = tuning::kernel_surcharge;
   unsigned multiprocessors = 1;
   unsigned kernel_blocks = 0;  // as in `config`
   bool scratch = false;        // device scratch memory may be asked for
@@ -70,6 +73,7 @@ struct method {
 
 // A set of routes, as in cbx_report.
 inline constexpr std::uint32_t any_route = UINT32_MAX;
+inline constexpr std::uint32_t driver_routes = bit_of(route::async) | bit_of(route::batch);
 
 struct choice {
   const method* how;  // null if none applies

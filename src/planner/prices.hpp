@@ -1,6 +1,8 @@
 // The cost lines that methods share: a loop of driver copies, the batch call, and a kernel.
 #pragma once
 
+#include <algorithm>
+
 #include "core/tuning.hpp"
 #include "planner/method.hpp"
 
@@ -31,21 +33,45 @@ inline price driver_price(const step& work, const costs& cost, bool batch) {
 }
 
 // For a kernel whose table is in its arguments.
-inline price kernel_price(const step& work, const costs& cost) {
-  const double rate =
-      work.crosses_bus() ? cost.kernel_link / tuning::kernel_surcharge : tuning::device_kernel_rate;
-  return {cost.launch, tuning::table_entry_us, microseconds_per_byte(rate)};
+inline price kernel_price(const step& work, const plan_rules& rules) {
+  const double rate = work.crosses_bus() ? rules.cost.kernel_link / rules.kernel_surcharge
+                                         : tuning::device_kernel_rate;
+  return {rules.cost.launch, tuning::table_entry_us, microseconds_per_byte(rate)};
+}
+
+// Whether the planner may count on making each batch call while the bus serves the one before. With
+// staging the CPU has other work, and a stored plan may have to do without batch calls. A user who
+// sets the kernel's blocks wants its speed.
+inline bool batches_overlap(const step& work, const plan_rules& rules) {
+  return work.count > tuning::batch_entries && rules.batch && !rules.stored &&
+         rules.kernel_blocks == 0 && work.crosses_bus() && !work.staged();
+}
+
+inline double queueing_us(const costs& cost) {
+  return tuning::batch_queueing_share * cost.batch_next;
+}
+
+// The slower of the CPU and the bus sets the pace, and the other adds its time for one call.
+inline double overlapped_batch_cost(const step& work, const costs& cost) {
+  const double cpu = queueing_us(cost) * static_cast<double>(work.count);
+  const double bus = microseconds_per_byte(cost.link) * static_cast<double>(work.bytes);
+  const auto calls = static_cast<double>(divide_up(work.count, tuning::batch_entries));
+  return cost.batch + std::max(cpu, bus) + std::min(cpu, bus) / calls;
 }
 
 // What most methods cost. With `Batch`, the driver gets its transfers in batch calls.
 template <bool Batch>
 [[gnu::hot]] double driver_cost(const step& work, const plan_rules& rules) {
-  return driver_price(work, rules.cost, Batch)
-      .of(work.kind == payload::runs ? work.runs.size() : work.count, work.bytes);
+  const double in_turn =
+      driver_price(work, rules.cost, Batch)
+          .of(work.kind == payload::runs ? work.runs.size() : work.count, work.bytes);
+  return Batch && work.count <= tuning::most_overlapped_entries && batches_overlap(work, rules)
+             ? std::min(in_turn, overlapped_batch_cost(work, rules.cost))
+             : in_turn;
 }
 
 [[gnu::hot]] inline double inline_kernel_cost(const step& work, const plan_rules& rules) {
-  return kernel_price(work, rules.cost).of(work.count, work.bytes);
+  return kernel_price(work, rules).of(work.count, work.bytes);
 }
 
 [[gnu::hot]] inline double table_kernel_cost(const step& work, const plan_rules& rules) {
@@ -54,8 +80,9 @@ template <bool Batch>
 
 // The bytes go at the copy engine's rate, and cost other kernels no more than its own copies do.
 [[gnu::hot]] inline double scratch_cost(const step& work, const plan_rules& rules) {
-  const price line{rules.cost.launch + tuning::table_us + tuning::scratch_us,
-                   tuning::table_entry_us, microseconds_per_byte(rules.cost.link)};
+  const double ends = on_device(work.dst) ? tuning::scratch_upload_us : tuning::scratch_download_us;
+  const price line{rules.cost.launch + tuning::table_us + ends, tuning::table_entry_us,
+                   microseconds_per_byte(rules.cost.link)};
   return line.of(work.kind == payload::rows ? 1 : work.count, work.bytes);
 }
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/tuning.hpp"
+#include "planner/prices.hpp"
 #include "planner/transposes.hpp"
 
 namespace cbx::impl {
@@ -31,6 +32,17 @@ std::span<const pattern> while_same(std::span<const pattern> patterns, Question 
                                          [&](const pattern& one) { return ask(one) != first; })};
 }
 
+// Whether rows that would take a kernel across the bus cost less as chunks for the driver.
+bool suits_copy_engines(step work, const plan_rules& rules, const choice& best) {
+  if (best.how == nullptr || best.how->reported != route::kernel || !work.crosses_bus() ||
+      work.staged() || rules.stored) {
+    return false;
+  }
+  work.kind = payload::chunks;
+  return cheapest(work, rules, driver_routes).cost <
+         std::min(best.cost, inline_kernel_cost(work, rules));
+}
+
 step row_step(std::span<const pattern> alike, const row_list& all, const plan_rules& rules) {
   const pattern& first = alike.front();
   step work{.dst = first.dst_access,
@@ -46,7 +58,9 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
   if (all.indices().on_device) {
     work.how = cheapest(work, rules, bit_of(route::kernel)).how;
   } else if (!first.mixed && !has_long_rows(first) && !has_few_rows(first)) {
-    work.how = cheapest(work, rules, routes_for(work, rules)).how;
+    const std::uint32_t routes = routes_for(work, rules);
+    const choice best = cheapest(work, rules, routes);
+    work.how = routes == any_route && suits_copy_engines(work, rules, best) ? nullptr : best.how;
   }
   return work;
 }

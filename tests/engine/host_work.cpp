@@ -54,7 +54,8 @@ std::set<std::vector<int>> cpus_of_workers() {
 }  // namespace
 
 TEST_CASE("host copies of any size and alignment change only their bytes") {
-  const stores how = GENERATE(stores::cached, stores::streaming, stores::last_level);
+  const stores how =
+      GENERATE(stores::cached, stores::streaming, stores::last_level, stores::draining);
   const std::vector<std::uint8_t> src = numbered(71'000);
   for (const std::size_t size :
        {1U,  3U,    4U,    7U,    8U,    15U,   16U,   31U,    33U,    64U,
@@ -90,7 +91,8 @@ TEST_CASE("slots are filled and drained for any part of a list") {
     fill_slots(all, first, last, first == 3 ? stores::streaming : stores::last_level);
   }
   drain_slots(all, 0, 100, stores::cached);
-  drain_slots(all, 100, count, stores::streaming);
+  drain_slots(all, 100, 200, stores::streaming);
+  drain_slots(all, 200, count, stores::draining);
   CHECK((dst == expected));
 }
 

@@ -68,15 +68,49 @@ TEST_CASE("the count picks the method where the cost lines cross") {
 TEST_CASE("the size picks the method where the kernel's lower rate costs more than an entry") {
   // The kernel takes 0.02 microseconds for each kilobyte, and a tenth more for what it costs other
   // kernels. The driver takes 0.01, and 2 for each entry. At 180,000 bytes the kernel is still the
-  // faster, but not by enough.
-  const plan_rules rules = invented_rules();
-  CHECK(chosen(rules, uploads(1000, 160'000)) == "kernel 1000");
-  CHECK(chosen(rules, uploads(1000, 180'000)) == "batch 1000");
-
+  // faster, but not by enough. A stored plan counts the driver's two costs one after the other.
+  plan_rules rules = invented_rules();
+  rules.stored = GENERATE(false, true);
+  CHECK(chosen(rules, uploads(60, 100'000)) == "kernel 60");
+  CHECK(chosen(rules, uploads(60, 180'000)) == "batch 60");
   std::vector<chunk> mixed = uploads(100, 64);
   const std::vector<chunk> large = uploads(3, 8 * mib, kib, gib);
   mixed.insert(mixed.begin() + 50, large.begin(), large.end());
   CHECK(chosen(rules, mixed) == "batch 3, kernel 100");
+
+  rules.stored = true;
+  CHECK(chosen(rules, uploads(1000, 160'000)) == "kernel 1000");
+  CHECK(chosen(rules, uploads(1000, 180'000)) == "batch 1000");
+}
+
+TEST_CASE("a long list goes by batch calls if the CPU can queue it as fast as a kernel moves it") {
+  // Queueing an entry takes 1.1 microseconds, in which the kernel moves 50,000 bytes.
+  plan_rules rules = invented_rules();
+  CHECK(chosen(rules, uploads(1000, 45'000)) == "kernel 1000");
+  CHECK(chosen(rules, uploads(1000, 55'000)) == "batch 1000");
+  CHECK(chosen(rules, uploads(1000, 55'000), access_mode::device, access_mode::pinned) ==
+        "batch 1000");
+
+  std::vector<chunk> mixed = uploads(500, 80'000);
+  const std::vector<chunk> small = uploads(2000, 64, kib, gib);
+  mixed.insert(mixed.begin() + 50, small.begin(), small.end());
+  CHECK(chosen(rules, mixed) == "batch 500, kernel 2000");
+
+  std::vector<chunk> pages;
+  for (const chunk& stretch : uploads(300, 64 * kib)) {
+    for (std::size_t at = 0; at < stretch.size; at += 4 * kib) {
+      pages.push_back(part_of(stretch, at, 4 * kib));
+    }
+  }
+  CHECK(chosen(rules, pages) == "batch 300");
+
+  CHECK(chosen(rules, uploads(20'000, 55'000)) == "kernel 20000");
+  CHECK(chosen(rules, uploads(1000, 55'000), access_mode::device) == "kernel 1000");
+  CHECK(chosen(rules, uploads(1000, 55'000), access_mode::during_call) == "kernel 1000");
+  SECTION("but not without the batch call") { rules.batch = false; }
+  SECTION("nor for a stored plan") { rules.stored = true; }
+  SECTION("nor under CBX_KERNEL_BLOCKS") { rules.kernel_blocks = 8; }
+  CHECK(chosen(rules, uploads(1000, 55'000)) == "kernel 1000");
 }
 
 TEST_CASE("what is missing or out of reach is never picked") {

@@ -96,6 +96,30 @@ TEST_CASE("a stream that waits for an event sees that group's bytes", "[cuda]") 
   CHECK(difference(seen.read(0, on.size()), cached.model()) == all_well);
 }
 
+TEST_CASE("large blocks take the copy engines, and smaller ones too if there are events",
+          "[cuda]") {
+  constexpr std::size_t tensors = 2;
+  constexpr std::size_t blocks = 96;
+  const auto [size, events, by_batch] =
+      GENERATE(std::tuple(64 * kib, 0U, true), std::tuple(24 * kib, 0U, false),
+               std::tuple(24 * kib, 2U, true), std::tuple(4 * kib, 2U, false));
+  const auto [to, from] = GENERATE(std::pair(memory::device, memory::pinned),
+                                   std::pair(memory::pinned, memory::device));
+  stage on(tensors * blocks * size);
+  std::vector<cbx_tensor_pair> pairs;
+  for (std::size_t at = 0; at < on.size(); at += blocks * size) {
+    pairs.push_back({on.dst(to).at(at), on.src(from).at(at), size, size, size, blocks, blocks});
+  }
+  const shape what = of_tensors(on, pairs,
+                                {.dst = {shuffled(90, blocks, 4)},
+                                 .src = {shuffled(90, blocks, 5)},
+                                 .count = 90,
+                                 .events = events});
+  const cbx_report report = verify(on, what, {}, stream());
+  CHECK(report.routes ==
+        bit(by_batch && has_route(CBX_ROUTE_BATCH) ? CBX_ROUTE_BATCH : CBX_ROUTE_KERNEL));
+}
+
 TEST_CASE("events are recorded even if nothing moves", "[cuda]") {
   stage on(2 * layer_bytes);
   const stream in;

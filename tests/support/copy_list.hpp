@@ -108,6 +108,7 @@ struct transfer : copy_list {
 
 cbx_counters counters();
 cbx_capabilities capabilities(int device = 0);
+inline bool has_route(std::uint32_t route) { return (capabilities().routes & bit(route)) != 0; }
 
 // After a warm-up, even an earlier test's, a copy goes without scratch that is slow to allocate.
 // After this it waits for the allocation, however busy the machine is.

@@ -65,7 +65,7 @@ class row_kernel_waves final : public row_waves {
 };
 
 double row_kernel_cost(const step& work, const plan_rules& rules) {
-  return kernel_price(work, rules.cost).of(1, work.bytes) + tuning::row_description_us;
+  return kernel_price(work, rules).of(1, work.bytes) + tuning::row_description_us;
 }
 
 }  // namespace

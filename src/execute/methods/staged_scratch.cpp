@@ -16,7 +16,8 @@ class scratch_waves final : public wave_source {
 
   [[nodiscard]] bool done() const override { return inner_.done(); }
   [[nodiscard]] std::size_t room_wanted(std::size_t target, std::size_t most) const override {
-    return inner_.room_wanted(std::max(target, tuning::smallest_scratch_wave_bytes), most);
+    const std::size_t larger = target * tuning::waves_for_a_step / tuning::scratch_waves_for_a_step;
+    return inner_.room_wanted(std::max(larger, tuning::smallest_scratch_wave_bytes), most);
   }
 
   // Tasks are ordered with the caller's stream, and not with the relay's.

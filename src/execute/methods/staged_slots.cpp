@@ -55,6 +55,7 @@ class slot_waves final : public wave_source {
   [[nodiscard]] shared_work packing(std::size_t lane, stores how) const override {
     const auto run = how == stores::last_level  ? fill<stores::last_level>
                      : is_staged(step_.src)     ? fill<stores::streaming>
+                     : how == stores::draining  ? drain<stores::draining>
                      : how == stores::streaming ? drain<stores::streaming>
                                                 : drain<stores::cached>;
     return {run, &lanes_[lane].staged, lanes_[lane].count, lanes_[lane].count * slot_size_};
