@@ -144,7 +144,7 @@ std::vector<timing> race(session& bench, const std::vector<contender>& contender
       times.push_back(known->second);
     } else {
       times.push_back(untimed(bench, who));
-      lanes.push_back({&who});
+      lanes.push_back({&who, who.repetitions});
     }
   }
   if (bench.reports_only) {

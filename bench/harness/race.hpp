@@ -15,6 +15,7 @@ struct contender {
   std::function<void()> blank = {};          // optional: before each checked repetition
   std::function<size_t()> count_wrong = {};  // optional: after it; anything but zero is an error
   std::function<cbx_report()> report = {};   // optional: an untimed call that asks for a report
+  size_t repetitions = 0;                    // optional: in place of as many as time allows
 
   bool is_cbx() const { return ours || is_other(name); }
 };

@@ -126,6 +126,8 @@ row left_alone_row(const direction& way, size_t size) {
           }
         }
       }));
+      // The difference is a few per cent of either time.
+      both.back().repetitions = 201;
     }
     out.timings = race(bench, both);
   };
