@@ -70,9 +70,9 @@ inline constexpr double row_description_us = 2;
 inline constexpr double plane_row_us = 0.0014;
 
 // Microseconds that a copy through scratch spends on the wave that overlaps nothing. With the
-// kernel's surcharge, this gives scratch the uploads from 3.5 MiB and the downloads from 7 MiB. On
-// an idle GPU an upload of 4 MiB is as fast that way, and a download takes a third longer.
-inline constexpr double scratch_upload_us = 12.5;
+// kernel's surcharge, this gives scratch the uploads from 5 MiB and the downloads from 7 MiB. On an
+// idle GPU, 4 MiB take up to an eighth longer that way up, and a third longer down.
+inline constexpr double scratch_upload_us = 18;
 inline constexpr double scratch_download_us = 25;
 
 // ---- Choosing a method -------------------------------------------------------------------------

@@ -186,6 +186,10 @@ class group_planner {
       }
     }
     const step work = with_chunks(whole_, merged.view());
+    // Merging makes sizes uneven, which slows a kernel. So the driver must gain from it.
+    if (batches_overlap(whole_, rules_) && cost_of(work, driver_routes) > best.cost) {
+      return false;
+    }
     add_by_size(work, cheapest(work, rules_));
     return true;
   }

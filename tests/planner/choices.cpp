@@ -104,6 +104,14 @@ TEST_CASE("a long list goes by batch calls if the CPU can queue it as fast as a 
   }
   CHECK(chosen(rules, pages) == "batch 300");
 
+  // Two neighbours are merged only if the driver then gets the list.
+  std::vector<chunk> blocks = uploads(100, 58'000);
+  blocks[1] = part_of({blocks[0].dst, blocks[0].src, 116'000}, 58'000, 58'000);
+  CHECK(chosen(rules, blocks) == "batch 99");
+  blocks = uploads(100, 52'000);
+  blocks[1] = part_of({blocks[0].dst, blocks[0].src, 104'000}, 52'000, 52'000);
+  CHECK(chosen(rules, blocks) == "kernel 100");
+
   CHECK(chosen(rules, uploads(20'000, 55'000)) == "kernel 20000");
   CHECK(chosen(rules, uploads(1000, 55'000), access_mode::device) == "kernel 1000");
   CHECK(chosen(rules, uploads(1000, 55'000), access_mode::during_call) == "kernel 1000");
