@@ -25,6 +25,11 @@ row layers_row(const direction& way) {
                    {with_events(32), plain_call, paired_call}, within("events", 1.6, "cbx"));
 }
 
+// The driver's batch call is slow for uploads of this size.
+row small_layers_row(const direction& way) {
+  return limit_row({way, 768, 16 * kib, layout::indexed, 64}, {with_events(32), plain_call});
+}
+
 row uneven_row(const direction& way) {
   return limit_row({.way = way, .count = 20'001, .size = 64, .large = 64 * mib},
                    {device_list_call, plain_call}, within("device list", 1.5, "cbx"));
@@ -199,6 +204,8 @@ std::vector<row> layout_rows() {
   std::vector<row> rows{
       layers_row(up_pinned),
       outside_check(layers_row(down_pinned)),
+      small_layers_row(up_pinned),
+      small_layers_row(down_pinned),
       {"halo of 96776 scattered doubles, down pinned", measure_halo,
        within("fixed", 1.15, "gather")},
       uneven_row(up_pinned),

@@ -58,6 +58,10 @@ inline constexpr double kernel_surcharge = 1.1;
 inline constexpr double kernel_surcharge_with_events = 2.5;
 // A further download waits for no read across the bus, and costs this share of a further upload.
 inline constexpr double download_share = 0.55;
+// The first batch call of an upload moves entries of under this many bytes at only this many GB/s:
+// 48 of 16 KiB took 400 microseconds, and 48 of 28 KiB took 130.
+inline constexpr std::size_t slow_batch_entry_bytes = 26 * kib;
+inline constexpr double slow_batch_rate = 3;
 // Microseconds to write one entry of a kernel's table and read it across the bus.
 inline constexpr double table_entry_us = 0.003;
 // Microseconds to lease staging and record its event.

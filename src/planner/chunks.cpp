@@ -133,10 +133,8 @@ class group_planner {
     const price driver = long_list_price();
     const double one = std::min(driver.of(1, whole_.bytes),
                                 driver_price(whole_, rules_.cost, false).of(1, whole_.bytes));
-    const double overlapped =
-        batches_overlap(whole_, rules_) ? (best.cost - driver.first) / queueing_us(rules_.cost) : 1;
     return kernel_can_serve()
-               ? as_count(std::max({1.0, overlapped, 1 + (best.cost - one) / driver.next}))
+               ? std::max<std::size_t>(1, as_count(1 + (best.cost - one) / driver.next))
                : SIZE_MAX;
   }
 
@@ -169,7 +167,10 @@ class group_planner {
              address_of(a.src) + a.size == address_of(b.src);
     };
     const chunk_span chunks = whole_.chunks;
-    const std::size_t most = std::min(most_transfers(best), chunks.size() - 1);
+    const std::size_t in_turn = most_transfers(best);
+    const std::size_t overlapped =
+        batches_overlap(whole_, rules_) ? as_count(best.cost / queueing_us(rules_.cost)) : 0;
+    const std::size_t most = std::min(std::max(in_turn, overlapped), chunks.size() - 1);
     std::size_t stretches = 1;
     for (std::size_t i = 1; i < chunks.size() && stretches <= most; ++i) {
       stretches += touch(chunks[i - 1], chunks[i]) ? 0U : 1U;
@@ -187,7 +188,7 @@ class group_planner {
     }
     const step work = with_chunks(whole_, merged.view());
     // Merging makes sizes uneven, which slows a kernel. So the driver must gain from it.
-    if (batches_overlap(whole_, rules_) && cost_of(work, driver_routes) > best.cost) {
+    if (stretches > in_turn && cost_of(work, driver_routes) > best.cost) {
       return false;
     }
     add_by_size(work, cheapest(work, rules_));

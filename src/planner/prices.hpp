@@ -59,15 +59,25 @@ inline double overlapped_batch_cost(const step& work, const costs& cost) {
   return cost.batch + std::max(cpu, bus) + std::min(cpu, bus) / calls;
 }
 
+// What an upload of `count` small entries loses in its first batch call.
+inline double slow_batch_us(const step& work, std::size_t count) {
+  const bool slow = on_device(work.dst) && !on_device(work.src) && count > 1 &&
+                    work.bytes < count * tuning::slow_batch_entry_bytes;
+  const std::size_t bytes = slow ? work.bytes / count * std::min(count, tuning::batch_entries) : 0;
+  return microseconds_per_byte(tuning::slow_batch_rate) * static_cast<double>(bytes);
+}
+
 // What most methods cost. With `Batch`, the driver gets its transfers in batch calls.
 template <bool Batch>
 [[gnu::hot]] double driver_cost(const step& work, const plan_rules& rules) {
-  const double in_turn =
-      driver_price(work, rules.cost, Batch)
-          .of(work.kind == payload::runs ? work.runs.size() : work.count, work.bytes);
-  return Batch && work.count <= tuning::most_overlapped_entries && batches_overlap(work, rules)
-             ? std::min(in_turn, overlapped_batch_cost(work, rules.cost))
-             : in_turn;
+  const std::size_t count = work.kind == payload::runs ? work.runs.size() : work.count;
+  const double in_turn = driver_price(work, rules.cost, Batch).of(count, work.bytes);
+  if (!Batch) {
+    return in_turn;
+  }
+  const bool overlaps = count <= tuning::most_overlapped_entries && batches_overlap(work, rules);
+  return (overlaps ? std::min(in_turn, overlapped_batch_cost(work, rules.cost)) : in_turn) +
+         slow_batch_us(work, count);
 }
 
 [[gnu::hot]] inline double inline_kernel_cost(const step& work, const plan_rules& rules) {

@@ -121,6 +121,17 @@ TEST_CASE("a long list goes by batch calls if the CPU can queue it as fast as a 
   CHECK(chosen(rules, uploads(1000, 55'000)) == "kernel 1000");
 }
 
+TEST_CASE("a short upload of small chunks avoids the batch call, which is slow for those") {
+  plan_rules rules = invented_rules();
+  rules.kernel_surcharge = GENERATE(tuning::kernel_surcharge, tuning::kernel_surcharge_with_events);
+  CHECK(chosen(rules, uploads(6, 16 * kib)) == "kernel 6");
+  CHECK(chosen(rules, uploads(6, 16 * kib), access_mode::device, access_mode::pinned) == "batch 6");
+  CHECK(chosen(rules, uploads(6, 26 * kib)) == "batch 6");
+  rules.kernel = false;
+  CHECK(chosen(rules, uploads(6, 16 * kib)) == "async 6");
+  CHECK(chosen(rules, uploads(1000, 16 * kib)) == "batch 1000");
+}
+
 TEST_CASE("what is missing or out of reach is never picked") {
   plan_rules rules = invented_rules();
   rules.preferred = GENERATE(route::automatic, route::kernel);

@@ -101,8 +101,8 @@ TEST_CASE("large blocks take the copy engines, and smaller ones too if there are
   constexpr std::size_t tensors = 2;
   constexpr std::size_t blocks = 96;
   const auto [size, events, by_batch] =
-      GENERATE(std::tuple(64 * kib, 0U, true), std::tuple(24 * kib, 0U, false),
-               std::tuple(24 * kib, 2U, true), std::tuple(4 * kib, 2U, false));
+      GENERATE(std::tuple(64 * kib, 0U, true), std::tuple(26 * kib, 0U, false),
+               std::tuple(26 * kib, 2U, true), std::tuple(4 * kib, 2U, false));
   const auto [to, from] = GENERATE(std::pair(memory::device, memory::pinned),
                                    std::pair(memory::pinned, memory::device));
   stage on(tensors * blocks * size);
