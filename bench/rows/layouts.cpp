@@ -228,7 +228,9 @@ std::vector<row> layout_rows() {
   }
   for (const direction& way : {up_pinned, down_pinned}) {
     const shape layers{way, 1024, 32 * kib, layout::indexed, 32};
+    const shape small_layers{way, 2048, 16 * kib, layout::indexed, 32};
     for (row busy : {busy_row(layers, {plain_call, with_events(16), paired_call, fixed_call}),
+                     busy_row(small_layers, {plain_call, with_events(16)}),
                      busy_row({.way = way, .count = 2049, .size = 4 * kib, .large = 16 * mib},
                               {device_list_call}),
                      busy_row({.way = way, .count = 16'385, .size = kib, .large = 16 * mib},
