@@ -24,6 +24,7 @@ constexpr const char* footer = R"(Words that may follow the sizes in --copy:
     indexed          as indexed blocks; tensors=N shares the count among N tensors
   further calls to time, beside the plain one
     promised, plan, graph, device-list, device-indices
+    events=N         with N events, among which the tensors are shared
   where they run
     legacy           on the legacy default stream, with the peers
     busy             beside cuBLAS. Up to 64 chunks of up to 4K are sent now and then;

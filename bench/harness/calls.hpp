@@ -25,6 +25,7 @@ constexpr call plan_call{.name = "plan", .plan = true};
 constexpr call graph_call{.name = "graph", .graph = true};
 constexpr call device_list_call{.name = "device list", .promised = true, .device_described = true};
 constexpr call device_indices_call{.name = "device indices", .device_described = true};
+constexpr call with_events(size_t count) { return {.name = "events", .events = count}; }
 
 // The call through one build, on the session's present stream.
 contender cbx_entry(session& bench, const library& build, workload& load, const call& how);

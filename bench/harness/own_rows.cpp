@@ -23,7 +23,7 @@ void read_word(const std::string& word, own_choices& into) {
   const std::string name = word.substr(0, equals == word.npos ? equals : equals + 1);
   index_of(name, {"cold", "odd", "separate", "dense", "host-pitch=", "device-pitch=", "view",
                   "indexed", "tensors=", "promised", "plan", "graph", "device-list",
-                  "device-indices", "legacy", "busy"});
+                  "device-indices", "events=", "legacy", "busy"});
   const size_t value = equals == word.npos ? 0 : parse_size(word.substr(equals + 1));
   shape& form = into.form;
   form.cold |= name == "cold";
@@ -39,6 +39,11 @@ void read_word(const std::string& word, own_choices& into) {
   } else if (name == "indexed" || name == "tensors=" || name == "device-indices") {
     form.kind = layout::indexed;
     form.tensors = name == "tensors=" ? value : form.tensors;
+  } else if (name == "events=") {
+    if (value == 0) {
+      throw std::invalid_argument("--copy: events= needs at least 1");
+    }
+    into.calls.push_back(with_events(value));
   }
   std::string spaced = name;
   std::replace(spaced.begin(), spaced.end(), '-', ' ');
@@ -86,6 +91,8 @@ void refuse_conflicts(const own_choices& chosen) {
               "cold sources move, but a plan, a graph or a device list fixes their addresses");
     refuse_if(how.device_described && form.way.touches(CBX_SPACE_PAGEABLE),
               "a list or indices on the device cannot name pageable memory");
+    refuse_if(how.events != 0 && (form.kind != layout::indexed || form.tensors % how.events != 0),
+              "events= is for indexed blocks, and tensors= must be a multiple of it");
     refuse_if(how.device_described && how.promised != list,
               "device-list is for lists, and device-indices for indexed blocks");
   }

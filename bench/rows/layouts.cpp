@@ -14,8 +14,6 @@ namespace {
 constexpr call paired_call{.name = "[2, blocks]", .paired = true};
 constexpr call fixed_call{.name = "fixed", .plan = true, .fixed = true};
 
-call with_events(size_t count) { return {.name = "events", .events = count}; }
-
 judge within(const char* ours, double factor, const char* peer) {
   return [=](result& out) { out.expect_within(out.at(ours), peer, factor); };
 }

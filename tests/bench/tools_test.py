@@ -64,6 +64,7 @@ class Bench(unittest.TestCase):
             ("view dense device-pitch=1000", ["cbx"]),
             ("tensors=3 odd device-indices plan", ["cbx", "device indices", "plan"]),
             ("indexed dense odd", ["cbx"]),
+            ("tensors=6 events=3", ["cbx", "events"]),
             ("host-pitch=101 odd device-list legacy", ["cbx", "device list"]),
         ]:
             with self.subTest(words):
@@ -97,6 +98,9 @@ class Bench(unittest.TestCase):
             (["--copy", "device 10 1-8 view"], "only a list"),
             (["--copy", "device 10 8 tensors=3"], "multiple"),
             (["--copy", "device 10 8 tensors=0"], "multiple"),
+            (["--copy", "device 10 8 tensors=2 events=0"], "at least 1"),
+            (["--copy", "device 10 8 tensors=5 events=2"], "multiple of it"),
+            (["--copy", "device 10 8 events=1"], "for indexed blocks"),
             (["--copy", "device 10 8 device-pitch=7"], "pitch"),
             (["--copy", "device 10 8 cold plan"], "cold"),
             (["--copy", "device 10 8 view device-list"], "for lists"),
