@@ -66,6 +66,7 @@ class call {
   bool load_kernels();
 
   void send_steps_to(step_sink sink) { sink_ = sink; }
+  [[nodiscard]] bool executes() const { return !sink_; }
   void submit(const step& work) { sink_ ? (*sink_)(work) : queue_.execute(work); }
 
  private:

@@ -5,6 +5,7 @@
 #include "classify/patterns.hpp"
 #include "copy/chunks.hpp"
 #include "copy/device_list.hpp"
+#include "execute/event_relay.hpp"
 #include "planner/rows.hpp"
 
 namespace cbx::impl {
@@ -21,6 +22,56 @@ void copy_patterns(call& self, const pattern_set& set, std::span<const pattern> 
     self.result().bytes += work.bytes;
     submit_rows(self, work);
   }
+}
+
+void submit_event(call& self, std::span<const cbx_event> events, std::size_t layer,
+                  event_relay* relay = nullptr) {
+  step after{.dst = {},
+             .src = {},
+             .kind = payload::event,
+             .count = layer,
+             .event = events[layer],
+             .relay = relay};
+  after.how = cheapest(after, self.rules()).how;
+  self.submit(after);
+}
+
+// False, with nothing submitted, unless a kernel that counts its progress takes all the layers.
+bool copy_counting(call& self, const pattern_set& tensors, std::span<const cbx_event> events) {
+  if (!self.rules().scratch || !self.target().caps().stream_flags) {
+    return false;
+  }
+  step work = counting_step({tensors.patterns.view(), &tensors}, events.size(),
+                            self.out().least_wave_size(), self.rules());
+  if (work.how == nullptr || !self.load_kernels()) {
+    return false;
+  }
+  const std::size_t last = events.size() - 1;
+  const auto submit = [&] {
+    self.submit(work);
+    for (std::size_t layer = 0; layer < last; ++layer) {
+      submit_event(self, events, layer, work.relay);
+    }
+  };
+  if (!self.executes()) {
+    submit();
+  } else if (event_relay relay(self.out()); relay) {
+    work.relay = &relay;
+    relay.run(events.size(), submit);
+  } else {
+    // As with any fallback, the log shows the step that was planned, and the route stays.
+    self.result().begin(work);
+    self.rules().preferred = route::kernel;
+    return false;
+  }
+  self.result().chunks += work.count;
+  self.result().bytes += work.bytes;
+  submit_event(self, events, last);
+  return true;
+}
+
+bool is_filled_during_call(const pattern& one) {
+  return one.dst_access == access_mode::during_call && !one.mixed;
 }
 
 }  // namespace
@@ -74,23 +125,30 @@ void set_indices(call& self, pattern_set& tensors, const cbx_indices& indices) {
 }
 
 void copy_indexed(call& self, pattern_set& tensors, std::span<const cbx_event> events) {
-  const std::size_t group_size = events.empty() ? 0 : tensors.items / events.size();
-  sort_patterns(tensors, group_size);
-  if (events.size() > 1) {
-    self.rules().kernel_surcharge = tuning::kernel_surcharge_with_events;
+  // Nothing can wait for an event before the call returns. So if all bytes have arrived by then,
+  // the layers need not be kept apart.
+  if (events.size() <= 1 || std::ranges::all_of(tensors.patterns, is_filled_during_call)) {
+    sort_patterns(tensors);
+    copy_patterns(self, tensors, tensors.patterns.view());
+    for (std::size_t layer = 0; layer < events.size(); ++layer) {
+      submit_event(self, events, layer);
+    }
+    return;
   }
+  const std::size_t layer_size = tensors.items / events.size();
+  sort_patterns(tensors, layer_size);
+  if (copy_counting(self, tensors, events)) {
+    return;
+  }
+  self.rules().kernel_surcharge = tuning::kernel_surcharge_with_events;
   std::span<const pattern> rest = tensors.patterns.view();
-  for (std::size_t group = 0; group < events.size(); ++group) {
+  for (std::size_t layer = 0; layer < events.size(); ++layer) {
     const auto end = std::ranges::find_if(
-        rest, [&](const pattern& one) { return one.owner >= (group + 1) * group_size; });
+        rest, [&](const pattern& one) { return one.owner >= (layer + 1) * layer_size; });
     copy_patterns(self, tensors, {rest.begin(), end});
     rest = {end, rest.end()};
-    step after{
-        .dst = {}, .src = {}, .kind = payload::event, .count = group, .event = events[group]};
-    after.how = cheapest(after, self.rules()).how;
-    self.submit(after);
+    submit_event(self, events, layer);
   }
-  copy_patterns(self, tensors, rest);
 }
 
 void submit_rows(call& self, const step& work) {

@@ -145,6 +145,9 @@ inline constexpr unsigned most_bus_warps = 512;
 inline constexpr unsigned most_warps_on_multiprocessor = 64;
 // Launches of more than `most_bus_warps` have blocks of this many threads, which start sooner.
 inline constexpr unsigned large_block_threads = 256;
+// A kernel counts its progress for up to this many events, if that spares this many launches.
+inline constexpr std::size_t most_counted_layers = 1024;
+inline constexpr std::size_t least_launches_spared = 3;
 // The sizes in a list on the device are unknown. Across the bus it gets a launch for each so many
 // chunks of its capacity, up to a limit, and warps enough if each moves this many bytes at once.
 inline constexpr std::size_t device_list_launch_chunks = 2048;

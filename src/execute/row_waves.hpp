@@ -10,9 +10,7 @@ namespace cbx::impl {
 class row_waves : public wave_source {
  public:
   row_waves(stream_queue& out, const step& work)
-      : out_(out),
-        step_(work),
-        cutter_(work, true, std::min(out.slab_size(), tuning::smallest_wave_bytes)) {}
+      : out_(out), step_(work), cutter_(work, true, out.least_wave_size()) {}
 
   void run() { run_pipeline(out_, *this, step_); }
 

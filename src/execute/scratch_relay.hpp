@@ -5,21 +5,15 @@
 // The caller's stream waits for every fill, so whatever follows in it follows all of the work.
 #pragma once
 
-#include "execute/stream_queue.hpp"
+#include "execute/relay.hpp"
 
 namespace cbx::impl {
 
-class scratch_relay {
+class scratch_relay : public relay {
  public:
   // `reads_in_stream_order` says that the fills must wait for earlier work in the caller's stream.
   scratch_relay(stream_queue& out, bool reads_in_stream_order)
-      : out_(out),
-        block_(out.resources().state.scratch.take(out.stream_id(),
-                                                  out.resources().settings.scratch_limit)),
-        must_follow_stream_(reads_in_stream_order) {}
-
-  // False if there was no scratch to be had.
-  explicit operator bool() const { return block_ != nullptr; }
+      : relay(out), must_follow_stream_(reads_in_stream_order) {}
 
   // Waves are numbered from 0, and passed in that order.
   [[nodiscard]] address region_of(std::size_t wave) const {
@@ -28,10 +22,6 @@ class scratch_relay {
   void pass(function_ref<void()> fill, function_ref<void()> empty);
 
  private:
-  void hand_over(cbx_stream from, cbx_stream to) const;
-
-  stream_queue& out_;
-  scratch_pool::lease block_;
   bool must_follow_stream_;
   std::size_t passed_ = 0;
 };

@@ -56,6 +56,10 @@ class stream_queue final : public queue {
   [[nodiscard]] std::size_t slab_size() const {
     return staging_pool::slab_size(resources().settings.staging_limit);
   }
+  // The least staging that a wave gets, unless it needs less.
+  [[nodiscard]] std::size_t least_wave_size() const {
+    return std::min(slab_size(), tuning::smallest_wave_bytes);
+  }
   // From the context's pool, or under capture from the graph.
   // Where staging is scarce it may have as few as `least` bytes.
   staging_lease take_staging(std::size_t size, when_full policy, std::size_t least = SIZE_MAX);

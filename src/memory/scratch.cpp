@@ -46,7 +46,7 @@ void scratch_pool::complete(scratch_block& block) {
       held_ += scratch_block::size;
       count(&cbx_counters::scratch_bytes, scratch_block::size);
     }
-    block.filler = block.filler != nullptr ? block.filler : context_.create_urgent_stream();
+    block.stream = block.stream != nullptr ? block.stream : context_.create_urgent_stream();
     block.handover = block.handover != nullptr ? block.handover : context_.create_event();
     for (cbx_event& event : block.emptied) {
       event = event != nullptr ? event : context_.create_event();
@@ -76,8 +76,8 @@ void scratch_pool::empty(scratch_block& block) {
     count(&cbx_counters::scratch_bytes, 0 - scratch_block::size);
     context_.release(memory, space::device);
   }
-  if (cbx_stream filler = std::exchange(block.filler, nullptr)) {
-    context_.destroy_stream(filler);
+  if (cbx_stream stream = std::exchange(block.stream, nullptr)) {
+    context_.destroy_stream(stream);
   }
   const auto destroy = [&](cbx_event& place) {
     if (cbx_event event = std::exchange(place, nullptr)) {

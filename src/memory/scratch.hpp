@@ -14,14 +14,15 @@
 namespace cbx::impl {
 
 // The scratch for one stream's copy: a few regions that its waves use in turn. A stream of cbx's
-// own fills a region while the caller's stream empties another.
+// own fills a region while the caller's stream empties another. A copy with events keeps its
+// counters in a block, and that stream records the events.
 struct scratch_block {
   static constexpr std::size_t regions = tuning::scratch_regions;
   static constexpr std::size_t region_size = tuning::largest_slab_bytes;
   static constexpr std::size_t size = regions * region_size;
 
   void* memory = nullptr;
-  cbx_stream filler = nullptr;
+  cbx_stream stream = nullptr;
   cbx_event handover = nullptr;              // orders one of the two streams after the other
   std::array<cbx_event, regions> emptied{};  // recorded in the caller's stream
   std::uint64_t stream_id = 0;               // of the last caller
@@ -29,7 +30,7 @@ struct scratch_block {
   bool lost = false;  // its last work could not be waited for, so it is never used again
 
   [[nodiscard]] bool is_complete() const {
-    return memory != nullptr && filler != nullptr && handover != nullptr &&
+    return memory != nullptr && stream != nullptr && handover != nullptr &&
            std::ranges::count(emptied, nullptr) == 0;
   }
 };

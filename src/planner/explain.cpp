@@ -50,7 +50,9 @@ std::string describe(const step& work) {
   return formatted("{}, from {} to {}; {}: {}{}", contents_of(work), words_for(work.src, role::src),
                    words_for(work.dst, role::dst),
                    routes.at(static_cast<std::size_t>(work.how->reported)), work.how->summary,
-                   work.transposes() ? ", and rearranges narrow elements in tiles" : "");
+                   work.transposes()      ? ", and rearranges narrow elements in tiles"
+                   : work.layer_size != 0 ? ", and counts its progress for the events"
+                                          : "");
 }
 
 }  // namespace cbx::impl

@@ -37,6 +37,7 @@ table_cutter::table_cutter(const step& work, bool staged, std::size_t least_room
       indices_(work.rows.indices()),
       staged_(staged),
       transposes_(work.transposes()),
+      layer_size_(work.layer_size),
       list_bytes_((indices_.dst_on_host ? indices_.lists.dst.size : 0) +
                   (indices_.src_on_host ? indices_.lists.src.size : 0)),
       bytes_left_(staged ? work.bytes : 0),
@@ -62,6 +63,7 @@ void table_cutter::cut(address staging, std::size_t size, shape_table& out) {
   out.payload = out.payload_size = out.rows = out.transposed = out.transposing_turns = out.turns =
       0;
   out.first_index = stretch_begin_;
+  out.has_layers = layer_size_ != 0;
   const std::size_t lists =
       list_bytes_ != 0 ? (stretch_end_ - stretch_begin_) * list_bytes_ + sizeof(u32) : 0;
   while (index_ != patterns_.size() && add_next(staging, size - lists, out)) {
@@ -85,6 +87,7 @@ bool table_cutter::add_next(address staging, std::size_t size, shape_table& out)
   }
   kernels::shape form = one.form;
   form.tiles = tiling_for(form.row_size, one.src_access);
+  form.layer = static_cast<kernels::u16>(layer_size_ != 0 ? one.owner / layer_size_ : 0);
   const bool whole = add_record(form, set_.axes_of(one), staging, size, out);
   index_ += whole ? 1 : 0;
   return whole;
@@ -172,9 +175,10 @@ unsigned shape_launches::next(kernels::shape_launch& arguments) {
   // Shapes that are all in the arguments cost nothing to read, and one share balances them best.
   // Indices are best read in long stretches, with a share for each warp.
   const bool in_arguments = table_.records_size <= kernels::inline_shape_table;
-  const std::size_t wanted = arguments.lists.any() ? warps
-                             : in_arguments        ? 1
-                                                   : divide_up(shapes, tuning::shapes_for_a_warp);
+  const std::size_t wanted = table_.has_layers       ? 1
+                             : arguments.lists.any() ? warps
+                             : in_arguments          ? 1
+                                                     : divide_up(shapes, tuning::shapes_for_a_warp);
   const std::size_t each =
       divide_up(turns, std::min({wanted, warps, std::size_t{kernels::most_shares}}));
   const std::size_t shares = divide_up(turns, each);

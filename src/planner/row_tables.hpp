@@ -19,6 +19,7 @@ struct shape_table {
   kernels::u32 turns = 0;
   std::size_t transposed = 0;  // the part of the payload that is
   std::size_t transposing_turns = 0;
+  bool has_layers = false;
 
   // The lists as they are found when the table lies at `table`.
   [[nodiscard]] kernels::index_lists lists_at(address table, const row_indices& indices) const;
@@ -40,6 +41,8 @@ class table_cutter {
   // `least_room`, which is 64 KiB or more.
   table_cutter(const step& work, bool staged, std::size_t least_room);
 
+  // Whether it would finish each pattern before it starts the next.
+  [[nodiscard]] bool keeps_order() const { return stretch_ >= all_indices_; }
   [[nodiscard]] bool done() const {
     return index_ == patterns_.size() && stretch_end_ == all_indices_;
   }
@@ -61,6 +64,7 @@ class table_cutter {
   const row_indices& indices_;
   bool staged_;
   bool transposes_;
+  std::size_t layer_size_;
   std::size_t list_bytes_;  // for each block
   std::size_t bytes_left_;
   // Host indices go a stretch of blocks at a time, through all patterns. Without them the one

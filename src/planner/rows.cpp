@@ -5,6 +5,7 @@
 
 #include "core/tuning.hpp"
 #include "planner/prices.hpp"
+#include "planner/row_tables.hpp"
 #include "planner/transposes.hpp"
 
 namespace cbx::impl {
@@ -43,7 +44,8 @@ bool suits_copy_engines(step work, const plan_rules& rules, const choice& best) 
          std::min(best.cost, inline_kernel_cost(work, rules));
 }
 
-step row_step(std::span<const pattern> alike, const row_list& all, const plan_rules& rules) {
+step row_step(std::span<const pattern> alike, const row_list& all, const plan_rules& rules,
+              bool lists_few_rows = true) {
   const pattern& first = alike.front();
   step work{.dst = first.dst_access,
             .src = first.src_access,
@@ -57,7 +59,7 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
   }
   if (all.indices().on_device) {
     work.how = cheapest(work, rules, bit_of(route::kernel)).how;
-  } else if (!first.mixed && !has_long_rows(first) && !has_few_rows(first)) {
+  } else if (!first.mixed && !has_long_rows(first) && !(lists_few_rows && has_few_rows(first))) {
     const std::uint32_t routes = routes_for(work, rules);
     const choice best = cheapest(work, rules, routes);
     work.how = routes == any_route && suits_copy_engines(work, rules, best) ? nullptr : best.how;
@@ -67,9 +69,9 @@ step row_step(std::span<const pattern> alike, const row_list& all, const plan_ru
 
 }  // namespace
 
-void sort_patterns(pattern_set& set, std::size_t group_size) {
-  const auto key = [group_size](const pattern& one) {
-    return std::tuple(group_size != 0 ? one.owner / group_size : 0, kind_of(one), has_few_rows(one),
+void sort_patterns(pattern_set& set, std::size_t layer_size) {
+  const auto key = [layer_size](const pattern& one) {
+    return std::tuple(layer_size != 0 ? one.owner / layer_size : 0, kind_of(one), has_few_rows(one),
                       lacks_planes(one), one.owner);
   };
   if (!std::ranges::is_sorted(set.patterns, {}, key)) {
@@ -89,6 +91,27 @@ step next_row_step(const row_list& rest, const plan_rules& rules) {
   const auto some =
       work.how == nullptr && !has_few_rows(alike.front()) ? while_same(alike, lacks_planes) : alike;
   return some.size() == alike.size() ? work : row_step(some, rest, rules);
+}
+
+step counting_step(const row_list& all, std::size_t layers, std::size_t least_room,
+                   const plan_rules& rules) {
+  if (all.patterns.empty() || layers > tuning::most_counted_layers ||
+      while_same(all.patterns, kind_of).size() != all.patterns.size()) {
+    return {};
+  }
+  step work = row_step(all.patterns, all, rules, false);
+  // The kernel must be the last to touch the bytes.
+  if (work.how == nullptr || work.how->reported != route::kernel || work.narrow ||
+      !work.crosses_bus() || is_staged(work.dst)) {
+    return {};
+  }
+  const std::size_t launches = launch_budget(work, rules, false).launches_for(work.bytes);
+  if (layers < launches + tuning::least_launches_spared ||
+      !table_cutter(work, work.staged(), least_room).keeps_order()) {
+    return {};
+  }
+  work.layer_size = all.set->items / layers;
+  return work;
 }
 
 }  // namespace cbx::impl

@@ -7,6 +7,7 @@
 
 namespace cbx::impl {
 
+class event_relay;
 struct method;
 
 // Chunks that travel as one transfer, together with the gaps between them on the device.
@@ -50,6 +51,10 @@ struct step {
   device_list list{};
   bool narrow = false;        // some rows are so short that a kernel would transpose them
   cbx_event event = nullptr;  // to record after the steps before this one
+  // If this is not 0, the rows are layers of this many tensor pairs, and the kernel counts its
+  // progress through each. When the step runs, it and those layers' events have a relay.
+  std::size_t layer_size = 0;
+  event_relay* relay = nullptr;
 
   // Whether the bytes pass through staging.
   [[nodiscard]] bool staged() const { return is_staged(dst) || is_staged(src); }

@@ -143,7 +143,7 @@ class executor {
         return false;
       }
     }
-    if (first.ready && !first.ready()) {
+    if (first.ready && !is_ready(first)) {
       gated_ = true;
       return false;
     }
@@ -153,6 +153,17 @@ class executor {
       host_wake_.notify_one();
     }
     return !first.started;
+  }
+
+  // A flag may lie in device memory.
+  static bool is_ready(const operation& first) {
+    if (!driver().hide_device_memory) {
+      return first.ready();
+    }
+    expose_device_memory(nullptr);
+    const bool ready = first.ready();
+    hide_device_memory();
+    return ready;
   }
 
   void step(stream& next, std::unique_lock<std::mutex>& lock) {

@@ -17,6 +17,7 @@
   X(copy_more_words, more_words_arguments)           \
   X(copy_shapes, shape_arguments<false>)             \
   X(copy_few_shapes, few_shapes_arguments<false>)    \
+  X(copy_layers, counting_shape_arguments)           \
   X(copy_transposes, shape_arguments<true>)          \
   X(copy_few_transposes, few_shapes_arguments<true>) \
   X(copy_device_list, device_list_arguments)

@@ -37,6 +37,7 @@ struct shape {
   u8 transposes;
   u8 element_shift;
   u8 band_shift;
+  u16 layer;  // which counter its turns add to, in a kernel that counts
 };
 
 struct shape_record {
@@ -139,6 +140,13 @@ struct shape_arguments {
   shape_launch common;
 };
 
+// Counts the finished turns of each *layer*: the tensors that one of the caller's events waits for.
+// Its launches have one share, so that all warps work through the layers in order.
+struct counting_shape_arguments {
+  shape_launch common;
+  u64 counters;
+};
+
 // With a short table in the arguments.
 inline constexpr u32 inline_shape_table = 1024;
 template <bool Transposes>
@@ -197,8 +205,9 @@ CBX_ANYWHERE void copy_turn(thread self, const shape& form, const shape_launch& 
   }
 }
 
-template <bool Transposes>
-CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 table) {
+template <bool Transposes, bool Counts = false>
+CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 table,
+                              u64 counters = 0) {
   const u32 share = self.warp() / arguments.warps_per_share;
   const u32 begin = arguments.first_turn + share * arguments.turns_per_share;
   const u32 end = lesser(begin + arguments.turns_per_share, arguments.end_turn);
@@ -209,12 +218,19 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 ta
   CBX_NO_UNROLL
   for (u32 turn = begin + self.warp() % arguments.warps_per_share; turn < end;) {
     // The shape's fields cross the bus together, and not one after another.
-    const u32 ahead = lesser(at + self.lane() * word_size, arguments.table_size - 1);
-    await_touches(touch(table + ahead));
+    // A warp that counts reads every shape, so it fetches them a window at a time.
+    constexpr u32 window = warp_size * word_size;
+    const u32 ahead =
+        Counts ? at / window * window + self.lane() * sector_size : at + self.lane() * word_size;
+    await_touches(touch(table + lesser(ahead, arguments.table_size - 1)));
     const shape& form = *aligned_pointer<const shape>(table + at);
+    u32 taken = 0;
     CBX_NO_UNROLL
-    for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share) {
+    for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share, ++taken) {
       copy_turn<Transposes>(self, form, arguments, turn);
+    }
+    if (Counts && taken != 0) {
+      count_after_stores(self, counters + form.layer * sizeof(u32), taken);
     }
     at += record_size(form);
   }
@@ -223,6 +239,10 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 ta
 template <bool Transposes>
 CBX_ANYWHERE void run(thread self, const shape_arguments<Transposes>& arguments) {
   copy_shapes<Transposes>(self, arguments.common, arguments.common.table);
+}
+
+CBX_ANYWHERE void run(thread self, const counting_shape_arguments& arguments) {
+  copy_shapes<false, true>(self, arguments.common, arguments.common.table, arguments.counters);
 }
 
 template <bool Transposes>

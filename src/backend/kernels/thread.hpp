@@ -172,6 +172,26 @@ CBX_ANYWHERE void await_touches([[maybe_unused]] u32 sum) {
 #endif
 }
 
+// Adds to a counter once the whole system can see all that this warp has stored. The whole warp
+// must make this call.
+CBX_ANYWHERE void count_after_stores(thread self, u64 counter, u32 amount) {
+#ifdef __CUDA_ARCH__
+  __syncwarp();
+#endif
+  // On the CPU the last lane runs last.
+  if (self.lane() == warp_size - 1) {
+#if !defined(__CUDA_ARCH__)
+    __atomic_fetch_add(aligned_pointer<u32>(counter), amount, __ATOMIC_RELEASE);
+#elif __CUDA_ARCH__ >= 700
+    // Unlike a full fence, this leaves the L1 cache as it is.
+    asm volatile("red.release.sys.add.u32 [%0], %1;" ::"l"(counter), "r"(amount) : "memory");
+#else
+    __threadfence_system();
+    atomicAdd(aligned_pointer<u32>(counter), amount);
+#endif
+  }
+}
+
 // The address of something in the kernel's arguments, as plain memory. Read as a constant, it would
 // serve a warp's threads one at a time.
 template <class T>

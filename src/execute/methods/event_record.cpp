@@ -1,5 +1,6 @@
 // One of the caller's events is recorded. It follows every step before it, since each step leaves
-// the stream behind all of its work.
+// the stream behind all of its work. With a relay it follows only its own layer.
+#include "execute/event_relay.hpp"
 #include "execute/methods.hpp"
 #include "execute/stream_queue.hpp"
 
@@ -7,7 +8,11 @@ namespace cbx::impl::methods {
 namespace {
 
 void record_event(stream_queue& out, const step& work) {
-  out.target().record_event(work.event, out.stream());
+  if (work.relay != nullptr) {
+    work.relay->record(work.count, work.event);
+  } else {
+    out.target().record_event(work.event, out.stream());
+  }
   out.result().queued = true;
 }
 

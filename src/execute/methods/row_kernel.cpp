@@ -2,6 +2,7 @@
 // they lie, or between staging and the device.
 #include <cstring>
 
+#include "execute/event_relay.hpp"
 #include "execute/methods.hpp"
 #include "execute/methods/kernel_waves.hpp"
 #include "execute/row_waves.hpp"
@@ -10,36 +11,43 @@
 namespace cbx::impl::methods {
 namespace {
 
-// The kernel reads the table at `at`, or in its arguments if that is 0.
-template <bool Transposes>
-void launch_shapes(queue& out, const step& work, const shape_table& table, address at) {
-  const auto launch_all = [&](auto& arguments) {
-    arguments.common.table = at;
-    arguments.common.lists = table.lists_at(at, work.rows.indices());
-    for (shape_launches launches(table, out.budget_for(work)); !launches.done();) {
-      const unsigned warps = launches.next(arguments.common);
-      out.launch(arguments, warps);
-    }
-  };
-  if (at != 0) {
-    kernels::shape_arguments<Transposes> arguments{};
-    launch_all(arguments);
-  } else {
-    kernels::few_shapes_arguments<Transposes> arguments{};
-    std::memcpy(arguments.table, table.bytes.data(), table.records_size);
-    launch_all(arguments);
+template <class Arguments>
+void launch_all(queue& out, const step& work, const shape_table& table, address at,
+                Arguments&& arguments) {
+  arguments.common.table = at;
+  arguments.common.lists = table.lists_at(at, work.rows.indices());
+  for (shape_launches launches(table, out.budget_for(work)); !launches.done();) {
+    const unsigned warps = launches.next(arguments.common);
+    out.launch(arguments, warps);
   }
 }
 
+template <bool Transposes>
+void launch_shapes(queue& out, const step& work, const shape_table& table, address at) {
+  if (at != 0) {
+    launch_all(out, work, table, at, kernels::shape_arguments<Transposes>{});
+  } else {
+    kernels::few_shapes_arguments<Transposes> arguments{};
+    std::memcpy(arguments.table, table.bytes.data(), table.records_size);
+    launch_all(out, work, table, at, arguments);
+  }
+}
+
+// The kernel reads the table at `at`, or in its arguments if that is 0.
 void launch_rows(queue& out, const step& work, const shape_table& table, address at) {
-  (table.transposed != 0 ? launch_shapes<true> : launch_shapes<false>)(out, work, table, at);
+  if (table.has_layers) {
+    work.relay->expect(table);
+    launch_all(out, work, table, at, kernels::counting_shape_arguments{{}, work.relay->counters()});
+  } else {
+    (table.transposed != 0 ? launch_shapes<true> : launch_shapes<false>)(out, work, table, at);
+  }
 }
 
 void launch_rows_in_place(queue& out, const step& work) {
   shape_table& table = out.workspace().row_tables[0];
   for (table_cutter cutter(work, false, out.largest_table()); !cutter.done();) {
     cutter.cut(0, out.largest_table(), table);
-    if (table.bytes.size() == table.records_size &&
+    if (!table.has_layers && table.bytes.size() == table.records_size &&
         table.records_size <= kernels::inline_shape_table && out.target().caps().inline_arguments) {
       launch_rows(out, work, table, 0);
     } else {
