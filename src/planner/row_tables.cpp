@@ -87,7 +87,11 @@ bool table_cutter::add_next(address staging, std::size_t size, shape_table& out)
   }
   kernels::shape form = one.form;
   form.tiles = tiling_for(form.row_size, one.src_access);
-  form.layer = static_cast<kernels::u16>(layer_size_ != 0 ? one.owner / layer_size_ : 0);
+  if (layer_size_ != 0) {
+    form.layer = static_cast<kernels::u16>(one.owner / layer_size_);
+    form.ends_layer =
+        index_ + 1 == patterns_.size() || patterns_[index_ + 1].owner / layer_size_ != form.layer;
+  }
   const bool whole = add_record(form, set_.axes_of(one), staging, size, out);
   index_ += whole ? 1 : 0;
   return whole;

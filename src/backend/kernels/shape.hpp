@@ -37,7 +37,9 @@ struct shape {
   u8 transposes;
   u8 element_shift;
   u8 band_shift;
-  u16 layer;  // which counter its turns add to, in a kernel that counts
+  // These are for the kernel that counts. The second says that no later shape adds to that count.
+  u16 layer;
+  u8 ends_layer;
 };
 
 struct shape_record {
@@ -215,6 +217,7 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 ta
     return;
   }
   u32 at = 8U * arguments.first_shape[share];
+  u32 taken = 0;
   CBX_NO_UNROLL
   for (u32 turn = begin + self.warp() % arguments.warps_per_share; turn < end;) {
     // The shape's fields cross the bus together, and not one after another.
@@ -224,13 +227,13 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 ta
         Counts ? at / window * window + self.lane() * sector_size : at + self.lane() * word_size;
     await_touches(touch(table + lesser(ahead, arguments.table_size - 1)));
     const shape& form = *aligned_pointer<const shape>(table + at);
-    u32 taken = 0;
     CBX_NO_UNROLL
     for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share, ++taken) {
       copy_turn<Transposes>(self, form, arguments, turn);
     }
-    if (Counts && taken != 0) {
+    if (Counts && taken != 0 && (form.ends_layer != 0 || turn >= end)) {
       count_after_stores(self, counters + form.layer * sizeof(u32), taken);
+      taken = 0;
     }
     at += record_size(form);
   }
