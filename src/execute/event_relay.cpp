@@ -17,6 +17,15 @@ void event_relay::run(std::size_t layers, function_ref<void()> submit) {
   });
 }
 
+address event_relay::fetch_table(address staged, std::size_t size) {
+  // Its indices are one stretch, which is a small part of a wave.
+  static_assert(sizeof(counts) + kernels::largest_shape_table + tuning::smallest_wave_bytes <=
+                scratch_block::region_size);
+  const address place = counters() + sizeof(counts);
+  out_.transfer_table({pointer_to(place), pointer_to(staged), size});
+  return place;
+}
+
 void event_relay::expect(const shape_table& table) {
   for_records(table.bytes.data(), table.records_size,
               [&](const kernels::shape& form, const kernels::axis* /*inner*/, std::size_t /*at*/) {

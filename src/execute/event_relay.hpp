@@ -21,6 +21,8 @@ class event_relay : public relay {
   void run(std::size_t layers, function_ref<void()> submit);
 
   [[nodiscard]] address counters() const { return address_of(block_->memory); }
+  // Copies a table from staging to the device, since every warp reads all of it. Gives its address.
+  address fetch_table(address staged, std::size_t size);
   // For each table that is launched.
   void expect(const shape_table& table);
   void record(std::size_t layer, cbx_event event);

@@ -221,11 +221,8 @@ CBX_ANYWHERE void copy_shapes(thread self, const shape_launch& arguments, u64 ta
   CBX_NO_UNROLL
   for (u32 turn = begin + self.warp() % arguments.warps_per_share; turn < end;) {
     // The shape's fields cross the bus together, and not one after another.
-    // A warp that counts reads every shape, so it fetches them a window at a time.
-    constexpr u32 window = warp_size * word_size;
-    const u32 ahead =
-        Counts ? at / window * window + self.lane() * sector_size : at + self.lane() * word_size;
-    await_touches(touch(table + lesser(ahead, arguments.table_size - 1)));
+    const u32 ahead = lesser(at + self.lane() * word_size, arguments.table_size - 1);
+    await_touches(touch(table + ahead));
     const shape& form = *aligned_pointer<const shape>(table + at);
     CBX_NO_UNROLL
     for (; turn < lesser(end, form.end_turn); turn += arguments.warps_per_share, ++taken) {

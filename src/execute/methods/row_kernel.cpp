@@ -51,8 +51,10 @@ void launch_rows_in_place(queue& out, const step& work) {
         table.records_size <= kernels::inline_shape_table && out.target().caps().inline_arguments) {
       launch_rows(out, work, table, 0);
     } else {
-      out.with_table(table.bytes.data(), table.bytes.size(),
-                     [&](address at) { launch_rows(out, work, table, at); });
+      const std::size_t size = table.bytes.size();
+      out.with_table(table.bytes.data(), size, [&](address at) {
+        launch_rows(out, work, table, table.has_layers ? work.relay->fetch_table(at, size) : at);
+      });
     }
   }
 }
