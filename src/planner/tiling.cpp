@@ -35,15 +35,17 @@ bool reads_table_across_bus(const step& work, bool tables_on_device) {
   return work.kind == payload::chunks && !tables_on_device;
 }
 
-// Reading its table across the bus paces a download already.
+// Reading its table across the bus paces a download already. A short list may be in the arguments.
 bool needs_pacing(const step& work, bool tables_on_device) {
-  return work.dst == access_mode::pinned && !reads_table_across_bus(work, tables_on_device) &&
+  return work.dst == access_mode::pinned &&
+         (!reads_table_across_bus(work, tables_on_device) ||
+          work.count <= kernels::more_offset_arguments::capacity) &&
          (work.kind == payload::device_list ||
           (work.bytes >= tuning::smallest_paced_bytes &&
            work.bytes >= work.count * tuning::smallest_paced_piece));
 }
 
-double flight_us(const step& work, bool tables_on_device) {
+double flight_us(const step& work, bool tables_on_device, bool paced) {
   if (work.how->uses_scratch) {
     return tuning::scratch_flight_us;
   }
@@ -56,8 +58,8 @@ double flight_us(const step& work, bool tables_on_device) {
   if (work.kind == payload::rows) {
     return tuning::row_download_flight_us;
   }
-  return reads_table_across_bus(work, tables_on_device) ? tuning::table_download_flight_us
-                                                        : tuning::download_flight_us;
+  return reads_table_across_bus(work, tables_on_device) && !paced ? tuning::table_download_flight_us
+                                                                  : tuning::download_flight_us;
 }
 
 }  // namespace
@@ -114,8 +116,9 @@ kernels::tiling uneven_tiling(const step& work) {
     return;
   }
   paced_ = needs_pacing(work, tables_on_device);
-  flight_bytes_ = bytes_in(flight_us(work, tables_on_device) + (paced_ ? tuning::pacing_us : 0),
-                           rules.cost.link);
+  flight_bytes_ =
+      bytes_in(flight_us(work, tables_on_device, paced_) + (paced_ ? tuning::pacing_us : 0),
+               rules.cost.link);
   launch_bytes_ = bytes_in(tuning::launch_us, rules.cost.link);
   most_warps_ = std::min(most_warps_, tuning::most_bus_warps);
 }

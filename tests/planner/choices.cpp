@@ -191,6 +191,9 @@ TEST_CASE("a large download is paced, unless it reads its table across the bus")
             .bytes = 16 * mib};
   CHECK(!paced(work));
   CHECK(paced(work, true));
+  step in_arguments = work;
+  in_arguments.count = 256;
+  CHECK(paced(in_arguments));
   work.kind = payload::rows;
   CHECK(paced(work));
   SECTION("but not a short one") { work.bytes = 3 * mib; }
