@@ -114,11 +114,18 @@ void batch_mem_op(CUstream handle, unsigned count, CUstreamBatchMemOpParams* lis
   const auto wait = list[count - 1].waitValue;
   require(wait.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 &&
           wait.flags == CU_STREAM_WAIT_VALUE_GEQ);
-  const auto ready = [wait, write = list[0].writeValue, writes = count == 2]() mutable {
+  const allocation* const home = allocation_at(wait.address);
+  const bool is_count = home != nullptr && home->kind == allocation::device;
+  const auto ready = [wait, is_count, write = list[0].writeValue, writes = count == 2]() mutable {
     if (std::exchange(writes, false)) {
       flag_at(write.address) = write.value;
     }
-    return static_cast<std::int32_t>(flag_at(wait.address) - wait.value) >= 0;
+    const auto excess = static_cast<std::int32_t>(flag_at(wait.address) - wait.value);
+    // Here a kernel adds all of its count at once. On a GPU this wait would have ended too soon.
+    if (excess > 0 && is_count) {
+      violation("a stream waited for only part of a kernel's count");
+    }
+    return excess >= 0;
   };
   submit(stream_of(handle), {.kind = operation::flags, .ready = ready});
 }

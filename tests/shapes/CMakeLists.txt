@@ -7,8 +7,8 @@ if(CBX_SANITIZE MATCHES "thread")
   set(filter "~[small]")
 endif()
 
-cbx_add_suite(shapes bad_input.cpp cases.cpp indexed.cpp mixed.cpp plans.cpp random.cpp transposes.cpp
-  ARGUMENTS ${filter})
+cbx_add_suite(shapes bad_input.cpp cases.cpp indexed.cpp layers.cpp mixed.cpp plans.cpp random.cpp
+  transposes.cpp ARGUMENTS ${filter})
 target_link_libraries(test_shapes PRIVATE cbx_shapes_rig)
 if(NOT CBX_SANITIZE)
   cbx_add_test_on(12.0-no-kernels shapes test_shapes "[random]")

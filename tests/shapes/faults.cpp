@@ -44,6 +44,13 @@ std::vector<subject> subjects(stage& on) {
                              .events = events,
                              .fixed = true});
   };
+  const auto layers = [&](memory from) {
+    std::vector<cbx_tensor_pair> pairs;
+    for (std::size_t at = 0; at < 500; at += 100) {
+      pairs.push_back({on.dst(memory::device).at(at), on.src(from).at(at), 20, 20, 20, 5, 5});
+    }
+    return of_tensors(on, pairs, {.dst = {{4, 0, 2}}, .src = {}, .count = 3, .events = 5});
+  };
   std::vector<cbx_chunk> chunks(200);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     chunks[i] = {on.dst(memory::device).at(20 * i), on.src(memory::pinned).at(10 * i), 9};
@@ -64,6 +71,8 @@ std::vector<subject> subjects(stage& on) {
       {tensors(memory::device, memory::device), {}},
       {fixed(memory::pinned, 0), kernel},
       {fixed(memory::pageable, 2), {CBX_ORDER_STREAM, CBX_ROUTE_KERNEL}},
+      {layers(memory::pinned), kernel},
+      {layers(memory::pageable), {CBX_ORDER_STREAM, CBX_ROUTE_KERNEL}},
       {listed, {}},
       {of_chunks(on, chunks), {CBX_ORDER_STREAM}}};
 }
