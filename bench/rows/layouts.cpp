@@ -23,7 +23,7 @@ row layers_row(const direction& way) {
                    {with_events(32), plain_call, paired_call}, within("events", 1.6, "cbx"));
 }
 
-// The driver's batch call is slow for uploads of this size.
+// Blocks of this size take the kernel, and not the copy engines.
 row small_layers_row(const direction& way) {
   return limit_row({way, 768, 16 * kib, layout::indexed, 64}, {with_events(32), plain_call});
 }
@@ -198,6 +198,25 @@ row transpose_row(const direction& way, const matrices& form) {
           run, within("cbx", 1.1, "as torch")};
 }
 
+std::vector<row> rows_beside_compute() {
+  const auto layers = [](const direction& way, size_t count, size_t size) {
+    return busy_row({way, count, size, layout::indexed, 64}, {plain_call, with_events(32)});
+  };
+  std::vector<row> rows{layers(up_pageable, 2048, 16 * kib), layers(down_pageable, 2048, 16 * kib)};
+  for (const direction& way : {up_pinned, down_pinned}) {
+    rows.insert(rows.end(),
+                {busy_row({way, 1024, 32 * kib, layout::indexed, 32},
+                          {plain_call, with_events(16), paired_call, fixed_call}),
+                 layers(way, 2048, 16 * kib), layers(way, 4096, 4 * kib),
+                 layers(way, 256, 32 * kib), on_legacy_stream(layers(way, 1024, 32 * kib)),
+                 busy_row({.way = way, .count = 2049, .size = 4 * kib, .large = 16 * mib},
+                          {device_list_call}),
+                 busy_row({.way = way, .count = 16'385, .size = kib, .large = 16 * mib},
+                          {device_list_call})});
+  }
+  return rows;
+}
+
 std::vector<row> layout_rows() {
   std::vector<row> rows{
       layers_row(up_pinned),
@@ -224,18 +243,9 @@ std::vector<row> layout_rows() {
       rows.back().in_check = form == (2 * way + 5) % std::size(forms);
     }
   }
-  for (const direction& way : {up_pinned, down_pinned}) {
-    const shape layers{way, 1024, 32 * kib, layout::indexed, 32};
-    const shape small_layers{way, 2048, 16 * kib, layout::indexed, 32};
-    for (row busy : {busy_row(layers, {plain_call, with_events(16), paired_call, fixed_call}),
-                     busy_row(small_layers, {plain_call, with_events(16)}),
-                     busy_row({.way = way, .count = 2049, .size = 4 * kib, .large = 16 * mib},
-                              {device_list_call}),
-                     busy_row({.way = way, .count = 16'385, .size = kib, .large = 16 * mib},
-                              {device_list_call})}) {
-      busy.name = "beside compute, " + busy.name;
-      rows.push_back(outside_check(busy));
-    }
+  for (row busy : rows_beside_compute()) {
+    busy.name = "beside compute, " + busy.name;
+    rows.push_back(outside_check(busy));
   }
   return rows;
 }

@@ -322,10 +322,11 @@ typedef struct cbx_tensor_pair {
  *
  * `events` let other streams start before the whole copy is done. They divide the tensor pairs into
  * `event_count` equal groups of consecutive pairs, such as the layers of a cache. The groups move
- * in order. Each event is recorded in the stream once its group has arrived, even if the group
- * moves no bytes. The events must belong to the stream's context, which cbx cannot check
- * beforehand. Under capture they are recorded as by cudaEventRecord, so other streams of that
- * capture can wait for them. */
+ * in order. Each event completes once its group has arrived, even if the group moves no bytes, and
+ * before later work in the stream starts. If the call fills every destination before it returns,
+ * the events all follow the last group. The events must belong to the stream's context, which cbx
+ * cannot check beforehand. Under capture they are recorded as by cudaEventRecord, so other streams
+ * of that capture can wait for them. */
 typedef struct cbx_indices {
   uint32_t struct_size;
   uint32_t index_size; /* 4 or 8 bytes. Indices are signed, and a negative one is out of range */

@@ -149,7 +149,8 @@ constexpr std::array table{
             apply_size<&config::staging_limit, 0, 1024 * gib>, doubt_staging_limit},
     setting{"CBX_SCRATCH_LIMIT", "48MiB", true,
             "The cap, for each context, on the device memory through which large pageable copies "
-            "may pass. A stream uses 12MiB while it copies. 0 makes copies go without it.",
+            "may pass, and in which copies with events count their progress. A stream uses 12MiB "
+            "for each while it copies. 0 makes copies go without it.",
             apply_size<&config::scratch_limit, 0, 1024 * gib>},
     setting{"CBX_THREADS", "auto", true,
             "How many worker threads help to copy pageable memory, 0 to 64. auto is half of this "

@@ -146,6 +146,7 @@ inline constexpr unsigned most_warps_on_multiprocessor = 64;
 // Launches of more than `most_bus_warps` have blocks of this many threads, which start sooner.
 inline constexpr unsigned large_block_threads = 256;
 // A kernel counts its progress for up to this many events, if that spares this many launches.
+// Setting it up costs about as much as those.
 inline constexpr std::size_t most_counted_layers = 1024;
 inline constexpr std::size_t least_launches_spared = 3;
 // The sizes in a list on the device are unknown. Across the bus it gets a launch for each so many

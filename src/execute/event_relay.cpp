@@ -14,6 +14,8 @@ void event_relay::run(std::size_t layers, function_ref<void()> submit) {
     hand_over(out_.stream(), block_->stream);
     submit();
     hand_over(block_->stream, out_.stream());
+    // Under WSL2 the driver may hold launches back until their own stream is asked about.
+    static_cast<void>(out_.target().stream_done(out_.stream()));
   });
 }
 

@@ -105,15 +105,16 @@ TEST_CASE("each of many events follows its own layer, and all precede later work
 }
 
 TEST_CASE("the CPU sees all of a downloaded layer as soon as its event is done", "[cuda][bulk]") {
-  constexpr std::size_t layers = 32;
+  // A layer takes several times as long as an event does to reach the CPU.
+  constexpr std::size_t layers = 6;
   constexpr std::size_t block_size = 4 * kib;
-  layered cache(memory::pinned, memory::device, equal_sizes(2 * layers, block_size), 48, layers);
+  layered cache(memory::pinned, memory::device, equal_sizes(2 * layers, block_size), 512, layers);
   const stream in;
   undo_warm_up();
   const cbx_report report = verify(cache.on, cache.what, {}, in);
-  CHECK(report.kernel_launches == (can_count() ? 2 : layers));
+  CHECK(report.kernel_launches == (can_count() ? 3 : layers));
   // Checking a layer takes longer than moving it, so each round checks one, last block first.
-  for (std::size_t round = 0; round < (on_gpu() ? 10 * layers : 1); ++round) {
+  for (std::size_t round = 0; round < (on_gpu() ? 30 * layers : 1); ++round) {
     const std::size_t layer = round % layers;
     std::memset(cache.dst.at(cache.starts[layer]), 0, cache.size_of(layer));
     REQUIRE_OK(cache.what.copy(nullptr, in));
