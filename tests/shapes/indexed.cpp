@@ -1,7 +1,6 @@
 // Events between the layers of an indexed copy, real cache layouts, and fixed indices.
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "shapes/rig.hpp"
 #include "support/catch.hpp"
@@ -10,14 +9,6 @@
 using namespace cbx::test;
 
 namespace {
-
-std::vector<std::int64_t> shuffled(std::size_t count, std::size_t blocks, unsigned seed) {
-  std::vector<std::int64_t> values(blocks);
-  std::iota(values.begin(), values.end(), 0);
-  std::shuffle(values.begin(), values.end(), std::mt19937(seed));
-  values.resize(count);
-  return values;
-}
 
 constexpr std::size_t layer_bytes = 2 * 16 * 4 * 3 * 32;
 

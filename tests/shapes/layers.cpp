@@ -11,28 +11,25 @@ using namespace cbx::test;
 
 namespace {
 
+using sizes = std::vector<std::size_t>;
+
 // Tensors that lie end to end on both sides, and have all their blocks moved in a shuffled order.
 struct layered {
-  layered(memory to, memory from, const std::vector<std::size_t>& block_sizes, std::size_t blocks,
-          std::size_t layers, memory indices = memory::pageable)
-      : on(blocks * std::reduce(block_sizes.begin(), block_sizes.end()) + 1),
-        dst(on.dst(to)),
-        src(on.src(from)) {
+  layered(memory to, memory from, const sizes& block_sizes, std::size_t blocks, std::size_t layers,
+          memory indices = memory::pageable)
+      : on(blocks * std::reduce(block_sizes.begin(), block_sizes.end()) + 1), dst(on.dst(to)) {
     std::vector<cbx_tensor_pair> pairs;
     std::size_t at = 0;
     for (const std::size_t size : block_sizes) {
       if (pairs.size() % (block_sizes.size() / layers) == 0) {
         starts.push_back(at);
       }
-      pairs.push_back({dst.at(at), src.at(at), size, size, size, blocks, blocks});
+      pairs.push_back({dst.at(at), on.src(from).at(at), size, size, size, blocks, blocks});
       at += blocks * size;
     }
     starts.push_back(at);
-    std::vector<std::int64_t> order(blocks);
-    std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), std::mt19937(1));
-    what = of_tensors(on, pairs,
-                      {.dst = {}, .src = {order, indices}, .count = blocks, .events = layers});
+    const index_list order{shuffled(blocks, blocks, 1), indices};
+    what = of_tensors(on, pairs, {.dst = {}, .src = order, .count = blocks, .events = layers});
   }
 
   [[nodiscard]] std::size_t layers() const { return starts.size() - 1; }
@@ -43,15 +40,9 @@ struct layered {
 
   stage on;
   buffer& dst;
-  buffer& src;
   std::vector<std::size_t> starts;  // of each layer, and the end of the last
   shape what;
 };
-
-std::vector<std::size_t> equal_sizes(std::size_t count, std::size_t size) {
-  std::vector<std::size_t> all(count, size);
-  return all;
-}
 
 // Only the stand-in for driver 12.0 lacks stream memory operations.
 bool can_count() { return on_gpu() || driver_version() != 12000; }
@@ -68,7 +59,7 @@ TEST_CASE("each of many events follows its own layer, and all precede later work
     INFO("seed " << seed);
     std::mt19937 random(seed);
     const std::size_t layers = 4 + random() % 20;
-    std::vector<std::size_t> block_sizes(layers * (1 + random() % 3));
+    sizes block_sizes(layers * (1 + random() % 3));
     std::ranges::generate(block_sizes, [&] { return random() % 4 == 0 ? 0 : 8 + random() % 7000; });
     const memory host = seed % 3 == 2 ? memory::pageable : memory::pinned;
     const bool down = seed % 3 == 1;
@@ -108,7 +99,7 @@ TEST_CASE("the CPU sees all of a downloaded layer as soon as its event is done",
   // A layer takes several times as long as an event does to reach the CPU.
   constexpr std::size_t layers = 6;
   constexpr std::size_t block_size = 4 * kib;
-  layered cache(memory::pinned, memory::device, equal_sizes(2 * layers, block_size), 512, layers);
+  layered cache(memory::pinned, memory::device, sizes(2 * layers, block_size), 512, layers);
   const stream in;
   undo_warm_up();
   const cbx_report report = verify(cache.on, cache.what, {}, in);
@@ -131,7 +122,7 @@ TEST_CASE("the CPU sees all of a downloaded layer as soon as its event is done",
 
 TEST_CASE("many events of a large pageable upload share its waves through scratch",
           "[cuda][bulk]") {
-  layered cache(memory::device, memory::pageable, equal_sizes(32, 8 * kib), 40, 16);
+  layered cache(memory::device, memory::pageable, sizes(32, 8 * kib), 40, 16);
   undo_warm_up();
   const cbx_report report = verify(cache.on, cache.what, {}, stream());
   if (can_count()) {
@@ -146,7 +137,7 @@ TEST_CASE("each layer has a launch of its own where the kernel must not or canno
   constexpr std::size_t layers = 6;
   const cleanup limit = set_setting("CBX_SCRATCH_LIMIT", "12M");
   const how way{.route = CBX_ROUTE_KERNEL};
-  layered cache(memory::device, memory::pinned, equal_sizes(layers, 100), 20, layers);
+  layered cache(memory::device, memory::pinned, sizes(layers, 100), 20, layers);
   const stream in;
   undo_warm_up();
   REQUIRE(verify(cache.on, cache.what, way, in).kernel_launches == (can_count() ? 1 : layers));
@@ -156,7 +147,7 @@ TEST_CASE("each layer has a launch of its own where the kernel must not or canno
     CHECK(verify(cache.on, cache.what, way, in).kernel_launches == layers);
   }
   SECTION("while a stalled stream holds all of it") {
-    layered other(memory::device, memory::pinned, equal_sizes(layers, 100), 20, layers);
+    layered other(memory::device, memory::pinned, sizes(layers, 100), 20, layers);
     const stream stalled;
     const gate held(stalled);
     cbx_report report{};
@@ -169,13 +160,13 @@ TEST_CASE("each layer has a launch of its own where the kernel must not or canno
     CHECK(held.is_closed());
   }
   SECTION("with so many indices that they go a part at a time, through all tensors") {
-    layered longer(memory::device, memory::pinned, equal_sizes(layers, 8), 9000, layers);
+    layered longer(memory::device, memory::pinned, sizes(layers, 8), 9000, layers);
     CHECK(verify(longer.on, longer.what, way, in).kernel_launches == layers);
   }
 }
 
 TEST_CASE("a download that ends during the call is not cut up for its events", "[cuda]") {
-  layered cache(memory::pageable, memory::device, equal_sizes(8, 100), 20, 8);
+  layered cache(memory::pageable, memory::device, sizes(8, 100), 20, 8);
   const stream in;
   CHECK(verify(cache.on, cache.what, {.route = CBX_ROUTE_KERNEL}, in).kernel_launches == 1);
   const lines log = debug_log([&] { REQUIRE_OK(cache.what.copy(nullptr, in)); });

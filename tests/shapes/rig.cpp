@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <stdexcept>
 
 namespace cbx::test {
@@ -212,6 +213,14 @@ shape of_views(stage& on, std::vector<cbx_view> dsts, std::vector<cbx_view> srcs
     }
   };
   return made;
+}
+
+std::vector<std::int64_t> shuffled(std::size_t count, std::size_t blocks, unsigned seed) {
+  std::vector<std::int64_t> values(blocks);
+  std::iota(values.begin(), values.end(), 0);
+  std::shuffle(values.begin(), values.end(), std::mt19937(seed));
+  values.resize(count);
+  return values;
 }
 
 cbx_indices indices_of(std::uint32_t index_size, const void* dst, const void* src,

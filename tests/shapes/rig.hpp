@@ -90,6 +90,9 @@ struct indexing {
   bool fixed = false;  // in a plan; only for views
 };
 
+// `count` different indices below `blocks`.
+std::vector<std::int64_t> shuffled(std::size_t count, std::size_t blocks, unsigned seed);
+
 cbx_indices indices_of(std::uint32_t index_size, const void* dst, const void* src,
                        std::size_t count);
 
